@@ -35,6 +35,8 @@ class Draws:
         self.lost_tick_share = np.zeros(rigs)
         self.other_bridge = np.zeros((rigs, motors), bool)
         self.zero_offset = np.zeros((rigs, joints))
+        # By attribute, and of its shape: values that stand in for the draws, except where NaN.
+        self.pinned: dict[str, Floats] = {}
 
     @property
     def delay_ms(self) -> Integers:
@@ -51,6 +53,9 @@ class Draws:
         self.other_bridge[rows] = rng.random(shape) < ranges.other_bridge_share
         low, high = np.where(self._slides[:, None], ranges.zero_offset_m, ranges.zero_offset_rad).T
         self.zero_offset[rows] = rng.uniform(low, high, self.zero_offset[rows].shape)
+        for name, pins in self.pinned.items():
+            values = getattr(self, name)
+            values[rows] = np.where(np.isnan(pins[rows]), values[rows], pins[rows])
 
     def luck(self, rng: np.random.Generator) -> Luck:
         ranges = self._ranges

@@ -14,7 +14,7 @@ class LinkModel:
         self._period_ms = settings.board.period_ms
         self._slew = np.array([config.slew for config in configs])
         self._max_duty = np.array([config.max_duty for config in configs])
-        depth = round(1000 * settings.randomise.delay_s[1] + 1) // self._period_ms + 2
+        depth = round(1000 * settings.safety.command_timeout_s) // self._period_ms + 2
         self._targets = np.zeros((rigs, depth, len(configs)), np.int64)  # newest first
         self.duties = np.zeros((rigs, len(configs)), np.int64)  # in force now
 

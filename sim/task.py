@@ -6,8 +6,8 @@ import numpy as np
 
 from runtime.policy.signals import Flags, Floats
 from runtime.rig.board_setup import joint_configs
-from runtime.rig.learning import Reward
 from runtime.rig.schema import Settings
+from runtime.rig.task import Reward
 
 BALANCED_RAD = 0.25  # the width of the `balanced` reward
 EDGE_FROM = 0.6  # of the reach: where the `edge` term begins

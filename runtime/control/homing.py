@@ -18,14 +18,17 @@ MAX_DRIFT_RAD = math.radians(3)
 
 def home(machine: Machine, operator: Operator, by_hand: bool = False) -> None:
     """Homes each joint that has no zero, and centres it. `by_hand` never drives a motor."""
-    machine.phase = "homing"
+    machine.phase, afresh = "homing", set(machine.zeros) == {None}
     homes = {j: joint.home for j, joint in enumerate(machine.joints) if machine.zeros[j] is None}
+    for j in [j for j, how in homes.items() if how == "none"]:
+        machine.set_zero(j, machine.tick.counts[j])
+        del homes[j]
     placed = [j for j, how in homes.items() if how == "here" or (by_hand and how != "gravity")]
     for j in placed:
         machine.ask(operator, "slide", joint=machine.names[j], to="centre")
         machine.set_zero(j, machine.tick.counts[j])
     swept = [j for j, how in homes.items() if how in ("switch", "stop") and j not in placed]
-    if len(homes) == len(machine.joints):
+    if afresh:
         machine.forget_spans()
     for j in swept:
         _home_between_ends(machine, j)

@@ -11,7 +11,7 @@ from runtime.control.machine import Machine
 from runtime.control.operator import Operator
 from runtime.faults import RigFault, fault_name
 from runtime.policy.file import Policy, card_of, fresh_controller
-from runtime.rig.learning import StartUpright
+from runtime.rig.task import StartUpright
 
 RECOVERABLE = (Fault.TRAVEL, Fault.SPEED)
 BRAKING_S = 0.6

@@ -43,7 +43,7 @@ def features_of(settings: Settings) -> tuple[Feature, ...]:
     for name, joint in settings.joints.items():
         if joint.travel:
             features.append(Feature("position", name, joint.unit))
-        else:
+        elif joint.home != "none":  # a wheel's angle means nothing
             features += [Feature("sin", name, "1"), Feature("cos", name, "1")]
         features.append(Feature("speed", name, f"{joint.unit}/s"))
     # Recent actions are still on their way to the motor, so the joints don't show them yet.

@@ -51,7 +51,7 @@ class LimitSwitches(Table, frozen=True):
 
 class Joint(Table, frozen=True):
     encoder: Encoder
-    home: Literal["switch", "stop", "gravity", "here"]
+    home: Literal["switch", "stop", "gravity", "here", "none"]
     limit_switches: LimitSwitches | None = None
     travel_m: Annotated[float, Meta(ge=0.01, le=20)] | None = None
     travel_rad: Annotated[float, Meta(ge=0.1, le=1000)] | None = None
@@ -76,8 +76,10 @@ class Joint(Table, frozen=True):
             raise ValueError('home = "switch" needs limit_switches; without them use "stop"')
         if self.home == "stop" and self.limit_switches is not None:
             raise ValueError('the limit switches keep it from the stops; use home = "switch"')
-        if self.home == "gravity" and self.travel:
-            raise ValueError('home = "gravity" is for a joint that turns freely, with no travel')
+        if self.home in ("gravity", "none") and self.travel:
+            raise ValueError(
+                f'home = "{self.home}" is for a joint that turns freely, with no travel'
+            )
         if self.travel and self.reach < self.travel / 10:
             raise ValueError(f"{own[1]} leaves almost no travel; make it smaller")
 

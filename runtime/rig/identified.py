@@ -7,9 +7,10 @@ from msgspec import Meta, field
 from msgspec.structs import asdict, replace
 
 from runtime.rig.hardware import Motor
-from runtime.rig.learning import Delay, Factor, Offset, Scales, Task
 from runtime.rig.mjcf import model_digest
+from runtime.rig.randomise import Delay, Factor, Offset, Scales
 from runtime.rig.schema import Physics, Rig
+from runtime.rig.task import Task
 from runtime.rig.values import DeadBand, Name, Positive
 from runtime.tables import Table
 

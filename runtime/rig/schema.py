@@ -7,7 +7,8 @@ from msgspec import Meta, field
 
 from runtime.errors import BadInput, suggestion
 from runtime.rig.hardware import Board, Joint, Motor, Safety
-from runtime.rig.learning import Randomise, Task
+from runtime.rig.randomise import Randomise
+from runtime.rig.task import Task
 from runtime.rig.values import Name, NonNegative
 from runtime.tables import Table
 

@@ -3,7 +3,7 @@ import pytest
 from msgspec.structs import replace
 
 from runtime import BadInput
-from runtime.rig.learning import Randomise
+from runtime.rig.randomise import Randomise
 from sim.plant import Plant
 from tests.rigs import edited_rig
 

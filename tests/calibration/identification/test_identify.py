@@ -11,7 +11,7 @@ from calibration.identification.identify import identify
 from calibration.identification.logs.reader import read_log
 from runtime import BadInput, load_rig
 from runtime.cli import main
-from runtime.rig.learning import Randomise
+from runtime.rig.randomise import Randomise
 from runtime.rig.templates import TEMPLATES, copy_template
 from sim.plant import Plant
 from tests.calibration.identification.recordings import rewritten, simulated, write_log
