@@ -9,7 +9,6 @@ from runtime.commands.common import PATH, json_option, port_option, report, yes_
 from runtime.stopping import interrupt, on_stop_signal
 
 SEED = click.IntRange(0, 2**32 - 1)
-MAX_EPISODES = 1_000_000
 
 seed_option = click.option("--seed", type=SEED, metavar="N", default=0, help="Default 0.")
 
@@ -44,24 +43,6 @@ def train(
         summary += f"\nGo on with --resume{'' if result.interrupted else ' and more --steps'}."
     report(as_json, asdict(result), summary)
     return 0 if result.solved else 1
-
-
-@click.command("eval")
-@click.argument("policy", metavar="POLICY", type=PATH)
-@click.option("--rig", metavar="RIG", help="Default: the rig that it was trained for.")
-@click.option(
-    "--episodes", type=click.IntRange(1, MAX_EPISODES), metavar="N", default=256, show_default=True
-)
-@seed_option
-@json_option
-def evaluate(policy: Path, rig: str | None, episodes: int, seed: int, as_json: bool) -> None:
-    """Judge a policy on randomised rigs that it never trained on."""
-    from runtime.policy.file import Policy
-    from runtime.rig import load_rig
-    from trainer.evaluation import evaluate_policy
-
-    result = evaluate_policy(Policy(policy), load_rig(rig) if rig else None, episodes, seed)
-    report(as_json, asdict(result), result.summary() + ".")
 
 
 @click.command()
