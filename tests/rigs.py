@@ -70,9 +70,9 @@ TWO_MOTORS_XML = """
 """
 
 
-def rig_folder(folder, toml=None, xml=None):
-    """A copy of the cartpole template, with texts in its two files replaced."""
-    copy_template("cartpole", folder)
+def rig_folder(folder, toml=None, xml=None, template="cartpole"):
+    """A copy of a template, with texts in its two files replaced."""
+    copy_template(template, folder)
     for name, edits in (("rig.toml", toml), ("model.xml", xml)):
         text = (folder / name).read_text()
         for old, new in (edits or {}).items():
