@@ -1,24 +1,25 @@
 """A cart-pole written apart from Poise's simulator, with effects that no fitted model has.
 
 The encoder is on the motor's pulley, which pulls the cart through a belt that stretches. The motor
-cogs and has inductance, friction is higher at rest than in motion, and the rail is not level. An
-L298N is followed pulse by pulse, at 500 Hz: between pulses its diodes drive the current to zero.
+cogs and has inductance, friction is higher at rest than in motion, and the rail is not level.
 """
 
 import math
 import random
 from dataclasses import dataclass
-from types import SimpleNamespace
 
 import numpy as np
 
-GRAVITY = 9.81
-SUBSTEPS, SLICES = 4, 3  # of a millisecond; and of those, for the current
+from tests.calibration.hard_motor import GRAVITY, MotorPlant, grip
+from tests.rigs import NO_SWITCHES
+
 OVERTRAVEL_M = 0.015  # from a limit switch to its stop
 
 
 @dataclass(frozen=True)
 class Truth:
+    template = "cartpole"
+
     pole_m: float = 0.4
     pole_kg: float = 0.08
     cart_kg: float = 0.35
@@ -50,8 +51,24 @@ class Truth:
         return self.pulley_counts / self.pulley_m
 
     @property
-    def stop_m(self):
+    def stop(self):
         return self.travel_m / 2 + OVERTRAVEL_M * self.switches
+
+    @property
+    def scales(self):
+        return self.counts_per_m, self.pole_counts
+
+    @property
+    def reversals(self):
+        return self.cart_reversed, self.pole_reversed, self.motor_reversed
+
+    @property
+    def entered(self):
+        edits = {"travel_m = 0.77": f"travel_m = {self.travel_m}"}
+        return edits | ({} if self.switches else NO_SWITCHES)
+
+    def plant(self, seed):
+        return HardPlant(self, seed)
 
 
 def random_truth(seed):
@@ -86,23 +103,18 @@ def random_truth(seed):
     )
 
 
-class HardPlant:
-    """As much of `sim.plant.Plant` as a virtual rig uses. Angle 0 is straight up, by gravity."""
-
-    step_ms = 1
-    diverged = (False,)
+class HardPlant(MotorPlant):
+    joints = ("cart", "pole")
 
     def __init__(self, truth, seed=0):
+        super().__init__(truth, truth.stall_n, truth.free_m_s)
         rng = random.Random(seed)
-        self.truth, self.draws = truth, SimpleNamespace(delay_ms=[truth.delay_ms])
         self.x = self.pulley = rng.uniform(-0.3, 0.3) * truth.travel_m
         self.angle = math.pi + rng.uniform(-0.2, 0.2)
-        self.v = self.pulley_v = self.spin = 0.0
+        self.v = self.spin = 0.0
         self.hand_n = self.hand_n_m = 0.0
-        self.powered, self.slip = True, 0.0  # slip: the share of the pulley's forward motion lost
-        self._slipped = self._thrust_n = 0.0
-        self._late = False  # in the second millisecond of a PWM period
-        self.hardest_impact_m_s = 0.0
+        self.slip = 0.0  # the share of the pulley's forward motion that is lost
+        self._slipped = 0.0
 
     @property
     def positions(self):
@@ -116,46 +128,25 @@ class HardPlant:
         cart = math.floor((self.pulley + self._slipped) * self.truth.counts_per_m)
         return np.array([[cart, math.floor(self.angle / math.tau * self.truth.pole_counts)]])
 
-    def controls(self, duties):
-        return int(duties[0, 0, 0]) / 1000
+    def pull(self, j, towards):
+        if j == 0:
+            self.hand_n = 1000 * (towards - self.x) - 30 * self.v
+        else:
+            t = self.truth
+            self.hand_n_m = t.pole_kg * t.pole_m**2 / 3 * grip(towards - self.angle, self.spin)
+            self.hand_n_m -= t.pole_kg * t.pole_m / 2 * GRAVITY * math.sin(self.angle)
 
-    def advance(self, duty):
-        t, slices = self.truth, SUBSTEPS * SLICES
-        band, self._late = t.dead_bands[duty > 0], not self._late
-        pulse = max(abs(duty) - band, 0.0) / (1 - band) * self.powered
-        drive_n = math.copysign(t.stall_n * (1 - 2 * t.l298n / t.supply_v), duty)
-        for step in range(SUBSTEPS):
-            if t.l298n and duty:
-                first, mean_n = step * SLICES + self._late * slices, 0.0
-                for on in (
-                    min(max(2 * pulse * slices - i, 0), 1) for i in range(first, first + SLICES)
-                ):
-                    mean_n += self._conduct(drive_n, on / slices) * on / SLICES
-                    if on < 1 and (before_n := self._thrust_n):
-                        diodes_n = -math.copysign(1.1 * t.stall_n, before_n)
-                        falling_n = self._conduct(diodes_n, (1 - on) / slices)
-                        if self._thrust_n * before_n < 0:
-                            self._thrust_n, falling_n = 0.0, before_n / 4
-                        mean_n += falling_n * (1 - on) / SLICES
-            else:
-                mean_n = self._conduct(pulse * drive_n, 1 / SUBSTEPS)
-            self._step(mean_n, 0.001 / SUBSTEPS)
-
-    def _conduct(self, drive_n, ms):
-        """The current, as the thrust that it makes, follows a voltage. Gives its mean meanwhile."""
-        t, before_n = self.truth, self._thrust_n
-        settled_n = drive_n - t.stall_n * self.pulley_v / t.free_m_s
-        self._thrust_n = settled_n + (before_n - settled_n) * math.exp(-ms / 1000 / t.electrical_s)
-        return (before_n + self._thrust_n) / 2
+    def let_go(self):
+        self.hand_n = self.hand_n_m = 0.0
 
     def _step(self, thrust_n, dt):
         t = self.truth
-        belt_n = t.belt_n_m * (self.pulley - self.x) + t.belt_n_s_m * (self.pulley_v - self.v)
+        belt_n = t.belt_n_m * (self.pulley - self.x) + t.belt_n_s_m * (self.motor_speed - self.v)
         cogging_n = t.cogging_n * math.sin(12 * math.tau * self.pulley / t.pulley_m)
         motor_n = thrust_n + cogging_n - belt_n
-        self.pulley_v += motor_n / t.rotor_kg * dt
-        self.pulley += self.pulley_v * dt
-        self._slipped += self.slip * max(self.pulley_v, 0.0) * dt
+        self.motor_speed += motor_n / t.rotor_kg * dt
+        self.pulley += self.motor_speed * dt
+        self._slipped += self.slip * max(self.motor_speed, 0.0) * dt
 
         mass, lever = t.cart_kg + t.pole_kg, t.pole_kg * t.pole_m / 2
         inertia, lean = t.pole_kg * t.pole_m**2 / 3, self.angle + t.tilt_rad
@@ -167,7 +158,7 @@ class HardPlant:
         felt_mass = mass - coupling**2 / inertia
         v = self.v + (force - coupling * torque / inertia) / felt_mass * dt
         v = self._rubbed(v, self.v, 0.6 * t.friction / felt_mass * dt, 0.01)
-        if abs(self.x) >= t.stop_m and v * self.x > 0:
+        if abs(self.x) >= t.stop and v * self.x > 0:
             if not self.hand_n:
                 self.hardest_impact_m_s = max(self.hardest_impact_m_s, abs(self.v))
             v *= -0.2
@@ -176,7 +167,3 @@ class HardPlant:
         self.v = v
         self.x += self.v * dt
         self.angle += self.spin * dt
-
-    def _rubbed(self, speed, before, loss, stribeck_speed):
-        loss *= 1 + (self.truth.stiction - 1) * math.exp(-((before / stribeck_speed) ** 2))
-        return math.copysign(max(abs(speed) - loss, 0.0), speed)

@@ -1,23 +1,56 @@
-"""The hard plant behind a board, with a person who is none too careful."""
+"""A hard plant behind a board, with a person who is none too careful."""
 
 import math
 import random
+import re
 
+from runtime import load_rig
 from sim.virtual.port import VirtualPort
 from sim.virtual.rig import VirtualRig
-from tests.calibration.hard_plant import GRAVITY, HardPlant
-from tests.rigs import NO_SWITCHES, edited_rig, rig_folder
+from tests.rigs import rig_folder
 
-
-def as_entered(truth):
-    """All that a user changes in the template."""
-    edits = {"travel_m = 0.77": f"travel_m = {truth.travel_m}"}
-    edits |= {'"tb6612"': '"l298n"'} if truth.l298n else {}
-    return edits | ({} if truth.switches else NO_SWITCHES)
+# How far short of an end a hand stops, how far from the middle, and its range of speeds
+CARELESS = {"cart": (0.02, 0.04, (0.3, 0.6)), "arm": (0.08, 0.25, (1.5, 3))}
 
 
 def user_folder(folder, truth):
-    return rig_folder(folder, as_entered(truth))
+    """The template, with all that a user changes in it."""
+    edits = truth.entered | ({'"tb6612"': '"l298n"'} if truth.l298n else {})
+    return rig_folder(folder, edits, template=truth.template)
+
+
+def rewired(folder, reversals):
+    """Reverses each encoder of a rig's folder, and then each motor, for which a flag is true."""
+    flags, toml = iter(reversals), folder / "rig.toml"
+    text = toml.read_text()
+    for place, gap in ((r"^encoder = \{ ", ", "), (r"^\[motors\.\w+\].*\n", "\n")):
+
+        def flagged(found, gap=gap):
+            return f"{found[0]}reversed = {str(next(flags)).lower()}{gap}"
+
+        text = re.sub(place, flagged, text, flags=re.MULTILINE)
+    toml.write_text(text)
+    return folder
+
+
+def reversals_of(folder):
+    settings = load_rig(folder).settings
+    encoders = [joint.encoder for joint in settings.joints.values()]
+    return tuple(part.reversed for part in (*encoders, *settings.motors.values()))
+
+
+def directions_agree(folder, truth):
+    """A rig with no ends looks the same in a mirror, so for it either answer is right."""
+    wrong = {
+        found != true for found, true in zip(reversals_of(folder), truth.reversals, strict=True)
+    }
+    ends = any(joint.travel for joint in load_rig(folder).settings.joints.values())
+    return wrong == {False} or (wrong == {True} and not ends)
+
+
+def scale_error(folder, truth):
+    joints = load_rig(folder).settings.joints.values()
+    return max(abs(j.scale / true - 1) for j, true in zip(joints, truth.scales, strict=True))
 
 
 class Person:
@@ -31,54 +64,42 @@ class Person:
 
     def ask(self, request, joint, to=None, degrees=0):
         plant, rng = self._plant, self._rng
-        self._joint, self._hold_ms = joint, 400
+        self._joint, self._hold_ms = plant.joints.index(joint), 400
+        self._hand = float(plant.positions[0, self._joint])
         if request == "slide":
-            short = rng.uniform(0, 0.02) if to != "centre" and not self.reaches_the_stops else 0.0
-            self._goal = self.sides[to] * (plant.truth.stop_m - short)
-            self._goal += rng.uniform(-0.04, 0.04) * (to == "centre")
-            self._hand, self._speed = plant.x, rng.uniform(0.3, 0.6)
+            most_short, astray, speeds = CARELESS[joint]
+            misses = to != "centre" and not self.reaches_the_stops
+            short = rng.uniform(0, most_short) if misses else 0.0
+            self._goal = self.sides[to] * (plant.truth.stop - short)
+            self._goal += rng.uniform(-astray, astray) * (to == "centre")
+            self._speed = rng.uniform(*speeds)
         else:
-            self._goal = plant.angle + math.remainder(math.pi - plant.angle, math.tau)
+            self._goal = self._hand + math.remainder(math.pi - self._hand, math.tau)
             self._goal += rng.choice([-1, 1]) * math.radians(degrees)
             self._goal += rng.uniform(-1, 1) * (0.2 if degrees else 0.02)
-            self._hand, self._speed = plant.angle, rng.uniform(2.5, 4)
+            self._speed = rng.uniform(2.5, 4)
 
     def done(self):
         return self._joint is None
 
     def act(self, elapsed_ms, armed):
-        plant, truth = self._plant, self._plant.truth
-        plant.hand_n = plant.hand_n_m = 0.0
+        self._plant.let_go()
         if self._joint is None:
             return
         stride = self._speed * elapsed_ms / 1000
         self._hand = min(max(self._goal, self._hand - stride), self._hand + stride)
-        if self._joint == "cart":
-            plant.hand_n = 1000 * (self._hand - plant.x) - 30 * plant.v
-        else:
-            inertia = truth.pole_kg * truth.pole_m**2 / 3
-            weight_n_m = truth.pole_kg * truth.pole_m / 2 * GRAVITY * math.sin(plant.angle)
-            plant.hand_n_m = inertia * (400 * (self._hand - plant.angle) - 40 * plant.spin)
-            plant.hand_n_m -= weight_n_m
+        self._plant.pull(self._joint, self._hand)
         self._hold_ms -= elapsed_ms * (self._hand == self._goal)
         if self._hold_ms <= 0:
             self._joint = None
 
 
 class HardRig(VirtualRig):
-    """`miswire` takes the two encoders' counts, and gives what reaches the board."""
+    """`miswire` takes the encoders' counts, and gives what reaches the board."""
 
     def __init__(self, folder, truth, seed=0, miswire=lambda counts: counts, **options):
-        flag = {True: "true", False: "false"}
-        wired = {
-            "= 20000": f"= 20000, reversed = {flag[truth.cart_reversed]}",
-            "turn = 1200": f"turn = 1200, reversed = {flag[truth.pole_reversed]}",
-            "supply_v = 12": f"supply_v = 12\nreversed = {flag[truth.motor_reversed]}",
-        }
-        plant = HardPlant(truth, seed)
-        super().__init__(
-            edited_rig(folder, as_entered(truth) | wired), seed, plant=plant, **options
-        )
+        wired, plant = rewired(user_folder(folder, truth), truth.reversals), truth.plant(seed)
+        super().__init__(load_rig(wired), seed, plant=plant, **options)
         self.hands, self._miswire = Person(plant, seed), miswire
         self.driven_ms = 0
 
