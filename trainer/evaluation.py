@@ -1,9 +1,10 @@
 """Judging a policy on randomised rigs that training never drew."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,11 +14,14 @@ from runtime.faults import fault_name
 from runtime.policy.controller import output_order
 from runtime.policy.file import Policy, card_of
 from runtime.policy.fit import check_fit
-from runtime.policy.signals import Feature, Output
+from runtime.policy.signals import Feature, Flags, Output
 from runtime.rig import Rig
-from sim.episodes import Episodes
+from sim.episodes import Episodes, Step
 
 MAX_BATCH = 1024
+SUCCESS, MISSED = "success", "missed"
+
+Act = Callable[[NDArray[np.float32]], ArrayLike]
 
 
 class Stream(IntEnum):
@@ -26,78 +30,132 @@ class Stream(IntEnum):
     TRAINING = 1
     EARLY_STOP = 2
     EVALUATION = 3
+    MARGINS = 4
+
+
+class Outcome(NamedTuple):
+    """How one episode went."""
+
+    total_reward: float
+    length_s: float
+    ending: str  # SUCCESS, MISSED, or what cut it short
+    rms_duty: float  # while success was being judged
 
 
 @dataclass(frozen=True)
 class Evaluation:
+    """Small enough for the policy file, which stores it."""
+
     episodes: int
     success_rate: float
     mean_return: float
     rms_duty: float | None  # of the episodes that succeeded, while success was being judged
     failures: dict[str, int]  # by the guard that tripped, or "missed"
 
-    def summary(self) -> str:
-        text = f"{self.success_rate:.1%} success on {self.episodes} unseen simulated rigs"
-        if self.rms_duty is not None:
-            text += f", RMS duty {self.rms_duty:.2f}"
-        if self.failures:
-            text += f" (failures: {', '.join(f'{n} {why}' for why, n in self.failures.items())})"
-        return text
+
+@dataclass(frozen=True)
+class Player:
+    """A policy, and the rig and task on which it plays."""
+
+    act: Act | None  # None for a policy that acts at random
+    rig: Rig
+    task: str
+    reset: Callable[[], None] = lambda: None
+    features: Sequence[Feature] = ()
+    outputs: Sequence[Output] = ()
+
+    def episodes(self, rigs: int, rng: np.random.Generator) -> Episodes:
+        return Episodes(
+            self.rig, self.task, rigs, rng, features=self.features, outputs=self.outputs
+        )
+
+    def steps(self, batch: Episodes) -> Iterator[tuple[Step, Flags]]:
+        """Plays one episode on each rig. With each step come the rows that were still playing."""
+        batch.reset()
+        self.reset()
+        live = np.ones(batch.rigs, bool)
+        while live.any():
+            if self.act:
+                actions = np.asarray(self.act(batch.observe()))
+            else:
+                actions = batch.rng.uniform(-1, 1, (batch.rigs, batch.motors))
+            if not np.isfinite(actions[live]).all():
+                raise Failure("The policy gave an action that is not finite; train it again.")
+            step = batch.step(np.where(live[:, None], actions, 0).astype(np.float64))
+            yield step, live
+            live = live & ~(step.terminated | step.truncated)
+
+    def outcomes(self, batch: Episodes, most_failures: float = np.inf) -> list[Outcome]:
+        """By row. It gives up after `most_failures`, and counts the unfinished as missed."""
+        totals, ended, failures = np.zeros(batch.rigs), dict[int, Outcome](), 0
+
+        def outcome(row: int, ending: str) -> Outcome:
+            length_s = int(batch.ticks[row]) / self.rig.settings.board.rate_hz
+            return Outcome(float(totals[row]), length_s, ending, float(batch.rms_duty[row]))
+
+        for step, live in self.steps(batch):
+            totals += step.rewards * live
+            for row in np.flatnonzero(live & (step.terminated | step.truncated)).tolist():
+                ended[row] = outcome(row, _ending(step, row))
+                failures += not step.succeeded[row]
+            if failures > most_failures:
+                break
+        return [ended.get(row) or outcome(row, MISSED) for row in range(batch.rigs)]
+
+    def play(
+        self, episodes: int, seed: Sequence[int], most_failures: float = np.inf
+    ) -> Iterator[Outcome]:
+        rng = np.random.default_rng(seed)
+        for first in range(0, episodes, MAX_BATCH):
+            batch = self.episodes(min(MAX_BATCH, episodes - first), rng)
+            outcomes = self.outcomes(batch, most_failures)
+            most_failures -= sum(outcome.ending != SUCCESS for outcome in outcomes)
+            yield from outcomes
 
 
-def evaluate_policy(
-    policy: Policy, rig: Rig | None = None, episodes: int = 256, seed: int = 0
-) -> Evaluation:
+def player_of(policy: Policy, rig: Rig | None = None) -> Player:
     """On `rig`, or else on the rig that the policy was trained for."""
     card = card_of(policy)
     rig = rig or card.rig
     check_fit(card, rig)
     order = output_order(card.outputs, rig.settings)
-    return evaluate(
+    return Player(
         lambda observations: policy.act(observations)[:, order],
         rig,
-        policy.task,
-        episodes,
-        [Stream.EVALUATION, seed],
-        reset=policy.reset,
-        features=card.features,
-        outputs=[card.outputs[index] for index in order],
+        rig.task_name(policy.task),
+        policy.reset,
+        card.features,
+        [card.outputs[index] for index in order],
     )
 
 
+def evaluate_policy(
+    policy: Policy, rig: Rig | None = None, episodes: int = 256, seed: int = 0
+) -> Evaluation:
+    return evaluation_of(list(player_of(policy, rig).play(episodes, [Stream.EVALUATION, seed])))
+
+
 def evaluate(
-    act: Callable[[NDArray[np.float32]], ArrayLike],
-    rig: Rig,
-    task: str,
-    episodes: int,
-    seed: Sequence[int],
-    *,
-    reset: Callable[[], None] = lambda: None,
-    features: Sequence[Feature] = (),
-    outputs: Sequence[Output] = (),
-    needed_rate: float = 0.0,
+    act: Act, rig: Rig, task: str, episodes: int, seed: Sequence[int], *, needed_rate: float = 0.0
 ) -> Evaluation:
     """It gives up once `needed_rate` is out of reach, and counts the unfinished as failures."""
-    rng = np.random.default_rng(seed)
-    returns, duties, failures = [], [], Counter[str]()
-    for first in range(0, episodes, MAX_BATCH):
-        rigs = min(MAX_BATCH, episodes - first)
-        batch = Episodes(rig, task, rigs, rng, features=features, outputs=outputs)
-        batch.reset()
-        reset()
-        live, totals = np.ones(rigs, bool), np.zeros(rigs)
-        while live.any() and failures.total() <= (1 - needed_rate) * episodes:
-            actions = np.asarray(act(batch.observe()), np.float64)
-            if not np.isfinite(actions[live]).all():
-                raise Failure("The policy gave an action that is not finite; train it again.")
-            step = batch.step(np.where(live[:, None], actions, 0.0))
-            totals += step.rewards * live
-            ended = live & (step.terminated | step.truncated)
-            duties += batch.rms_duty[ended & step.succeeded].tolist()
-            faults = step.faults[ended & ~step.succeeded]
-            failures.update(fault_name(fault) if fault else "missed" for fault in faults)
-            live &= ~ended
-        returns += totals.tolist()
-    rms_duty = float(np.sqrt(np.mean(np.square(duties)))) if duties else None
-    success_rate, mean_return = len(duties) / episodes, float(np.mean(returns))
-    return Evaluation(episodes, success_rate, mean_return, rms_duty, dict(failures.most_common()))
+    outcomes = Player(act, rig, task).play(episodes, seed, (1 - needed_rate) * episodes)
+    return evaluation_of(list(outcomes))
+
+
+def evaluation_of(outcomes: Sequence[Outcome]) -> Evaluation:
+    duties = [outcome.rms_duty for outcome in outcomes if outcome.ending == SUCCESS]
+    failures = Counter(outcome.ending for outcome in outcomes if outcome.ending != SUCCESS)
+    return Evaluation(
+        episodes=len(outcomes),
+        success_rate=len(duties) / len(outcomes),
+        mean_return=float(np.mean([outcome.total_reward for outcome in outcomes])),
+        rms_duty=float(np.sqrt(np.mean(np.square(duties)))) if duties else None,
+        failures=dict(failures.most_common()),
+    )
+
+
+def _ending(step: Step, row: int) -> str:
+    if step.succeeded[row]:
+        return SUCCESS
+    return fault_name(step.faults[row]) if step.faults[row] else MISSED

@@ -1,0 +1,88 @@
+"""The child process that draws. It is sent a stage and then poses, and answers each in turn."""
+
+import os
+import pickle
+import sys
+from collections.abc import Iterator
+from typing import Any, BinaryIO, NamedTuple
+
+import mujoco
+
+from runtime.policy.signals import Floats
+
+GOAL_RGBA = (0.1, 0.7, 0.35, 0.35)
+PICTURES, WINDOW = "pictures", "window"
+
+
+class Pose(NamedTuple):
+    qpos: Floats
+    goal_qpos: Floats | None = None  # drawn as a ghost
+
+
+def _pictures(model: mujoco.MjModel, camera: Any, poses: Iterator[Pose]) -> Iterator[Any]:
+    data, view, size = mujoco.MjData(model), mujoco.MjvCamera(), model.vis.global_
+    view.lookat, view.distance, view.azimuth, view.elevation = camera
+    with mujoco.Renderer(model, size.offheight, size.offwidth) as renderer:
+        yield True
+        for pose in poses:
+            _place(model, data, pose.qpos)
+            renderer.update_scene(data, view)
+            _add_goal(model, pose, renderer.scene)
+            yield renderer.render()
+
+
+def _window(model: mujoco.MjModel, camera: Any, poses: Iterator[Pose]) -> Iterator[Any]:
+    from mujoco.viewer import launch_passive
+
+    data = mujoco.MjData(model)
+    with launch_passive(model, data, show_left_ui=False, show_right_ui=False) as viewer:
+        view = viewer.cam
+        view.lookat, view.distance, view.azimuth, view.elevation = camera
+        yield True
+        for pose in poses:
+            with viewer.lock():
+                _place(model, data, pose.qpos)
+                viewer.user_scn.ngeom = 0
+                _add_goal(model, pose, viewer.user_scn)
+            viewer.sync()
+            yield viewer.is_running()
+
+
+def _place(model: mujoco.MjModel, data: mujoco.MjData, qpos: Floats) -> None:
+    data.qpos = qpos
+    for step in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight, mujoco.mj_tendon):
+        step(model, data)
+
+
+def _add_goal(model: mujoco.MjModel, pose: Pose, scene: mujoco.MjvScene) -> None:
+    """The parts that the goal would have elsewhere."""
+    if pose.goal_qpos is None:
+        return
+    now, wanted = mujoco.MjData(model), mujoco.MjData(model)
+    _place(model, now, pose.qpos)
+    _place(model, wanted, pose.goal_qpos)
+    moved = (now.geom_xpos != wanted.geom_xpos).any(1) | (now.geom_xmat != wanted.geom_xmat).any(1)
+    first, dynamic = scene.ngeom, mujoco.mjtCatBit.mjCAT_DYNAMIC
+    mujoco.mjv_addGeoms(model, wanted, mujoco.MjvOption(), mujoco.MjvPerturb(), dynamic, scene)
+    for geom in scene.geoms[first : scene.ngeom]:
+        shown = geom.objtype == mujoco.mjtObj.mjOBJ_GEOM and moved[geom.objid]
+        geom.rgba = GOAL_RGBA if shown else 0
+
+
+def _received(pipe: BinaryIO) -> Iterator[Any]:
+    """Only the parent writes to this pipe, so its pickles can be trusted."""
+    while True:
+        try:
+            yield pickle.load(pipe)
+        except EOFError:
+            return
+
+
+def main(kind: str) -> None:
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # drivers print
+    messages = _received(sys.stdin.buffer)
+    model, camera = next(messages)
+    for answer in {PICTURES: _pictures, WINDOW: _window}[kind](model, camera, messages):
+        pickle.dump(answer, answers)
+        answers.flush()

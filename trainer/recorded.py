@@ -1,0 +1,134 @@
+"""A recording read whole, for showing: every phase of it, and with no need of its rig."""
+
+import io
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibration.identification.logs.recording import MARKS
+from calibration.identification.logs.sheet import MAX_LOG_BYTES, Sheet, plain
+from runtime.control.recording import RECORDING_FORMAT
+from runtime.errors import BadInput
+from runtime.files import read_bytes
+from runtime.policy.signals import Flags, Floats
+from runtime.rig.schema import Settings
+
+WORDS = ("phase", "status", "fault")  # the columns that hold no numbers
+WORD_TYPE = "S24"
+NEEDED = (*MARKS, "episode", "fault")
+
+Columns = dict[str, NDArray[Any]]
+
+
+class Span(NamedTuple):
+    word: str
+    first: int
+    end: int  # the row after its last
+
+
+class Recorded:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.columns, self.lines = _as_written(path) or _as_resaved(path)
+        if missing := [name for name in NEEDED if name not in self.columns]:
+            raise BadInput(
+                f"{path} has no column {missing[0]}, so it is no recording of Poise's; "
+                "make one with `poise run --log` or `poise record`."
+            )
+        if (self["format"] > RECORDING_FORMAT).any():
+            raise BadInput(f"{path} is a recording of a newer format; upgrade Poise.")
+        if len(self.lines) < 2:
+            raise BadInput(f"{path} has only one row; record for longer.")
+        onward = (np.diff(self["time_s"]) > 0) & (np.diff(self["tick"]) > 0)
+        for line in self.lines[1:][~onward][:1]:
+            raise BadInput(
+                f"{path}, line {line}: its time_s or tick is missing, or not after the last; "
+                "keep the rows in order and unrounded, and each run in a file of its own."
+            )
+        self.time_s: Floats = self["time_s"] - self["time_s"][0]
+        self.period_s = float(self.time_s[-1] / (self["tick"][-1] - self["tick"][0]))
+        self.motors = [
+            name.removesuffix("_duty") for name in self.columns if name.endswith("_duty")
+        ]
+        self.units = {
+            joint: unit
+            for joint, _, unit in (name.rpartition("_") for name in self.columns)
+            if unit in ("m", "rad") and f"{joint}_counts" in self.columns
+        }
+        if not self.units or not self.motors:
+            raise BadInput(f"{path} lacks the columns of its joints or motors; use the original.")
+
+    def __getitem__(self, heading: str) -> NDArray[Any]:
+        return self.columns[plain(heading)]
+
+    def has(self, column: str, *words: str) -> Flags:
+        return np.isin(self[column], [word.encode() for word in words])
+
+    def spans(self, column: str) -> Iterator[Span]:
+        """Each run of rows that hold the same word."""
+        words = self[column]
+        cuts = 1 + np.flatnonzero(words[1:] != words[:-1])
+        for first, end in itertools.pairwise([0, *cuts.tolist(), len(words)]):
+            yield Span(words[first].decode(errors="replace"), first, end)
+
+    def is_of(self, settings: Settings) -> bool:
+        units = {plain(name): joint.unit for name, joint in settings.joints.items()}
+        return units == self.units and set(map(plain, settings.motors)) == set(self.motors)
+
+
+class Excerpt(Sheet):
+    """Some rows of a recording, as identification reads them, without parsing the file again."""
+
+    def __init__(self, recorded: Recorded, rows: Flags) -> None:
+        self.path, self.lines = recorded.path, recorded.lines[rows]
+        self.headings = list(recorded.columns)
+        self._columns = [column[rows] for column in recorded.columns.values()]
+
+    def texts(self, column: int) -> list[str]:
+        return [word.decode(errors="replace") for word in self._columns[column]]
+
+    def numbers(self, column: int) -> Floats:
+        return self._columns[column]
+
+
+def _as_written(path: Path) -> tuple[Columns, NDArray[Any]] | None:
+    """The quick way, for a file that is as Poise left it, or cut short. None for any other."""
+    header, _, body = read_bytes(path, MAX_LOG_BYTES).partition(b"\n")
+    if not header.startswith(b"time_s,tick,") or b'"' in body or b" " in body:
+        return None
+    last = body.rfind(b"\n") + 1
+    if body.count(b",", last) < header.count(b",") or body.endswith(b","):
+        body = body[:last]
+    if not body.strip():
+        return None
+    try:
+        names = [plain(name) for name in header.decode().split(",")]
+        types = [(name, WORD_TYPE if name in WORDS else float) for name in names]
+        body = body.replace(b",,", b",nan,").replace(b",,", b",nan,")
+        rows = np.loadtxt(io.BytesIO(body), types, delimiter=",", comments=None, ndmin=1)
+    except ValueError:
+        return None
+    columns = {name: rows[name] for name in names}
+    for name, column in columns.items():
+        if name in WORDS:
+            column[column == b"nan"] = b""
+            if (np.unique(column) != np.strings.lower(np.unique(column))).any():
+                return None
+        elif (np.abs(column) > 1e20).any():
+            return None
+    return columns, np.arange(len(rows)) + 2
+
+
+def _as_resaved(path: Path) -> tuple[Columns, NDArray[Any]]:
+    sheet, columns = Sheet(path, NEEDED), Columns()
+    for index, name in enumerate(map(plain, sheet.headings)):
+        if name in WORDS:
+            words = [text.lower().encode() for text in sheet.texts(index)]
+            columns[name] = np.array(words, WORD_TYPE)
+        elif name in NEEDED or name.endswith(("_m", "_rad", "_counts", "_duty", "_command")):
+            columns[name] = sheet.numbers(index)
+    return columns, sheet.lines

@@ -1,0 +1,1 @@
+"""`poise report`: training runs and recordings, on one page."""

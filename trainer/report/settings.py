@@ -1,0 +1,70 @@
+"""What each run was trained with, and above all where runs differ."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+
+import msgspec
+
+from calibration.identification.page import folded, table, tag
+from runtime.policy.card import Card
+
+CHIEF = ("rig", "task", "identified", "board.rate_hz", "algorithm", "seed", "steps")
+ABSENT = "-"
+
+
+def settings_parts(cards: Mapping[str, Card]) -> Iterator[str]:
+    runs = [_settings(card) for card in cards.values()]
+    keys = dict.fromkeys(key for run in runs for key in run)
+    rows = [(key, *(run.get(key, ABSENT) for run in runs)) for key in keys]
+    shared = [row[:2] for row in rows if len(set(row[1:])) == 1]
+    if differing := [row for row in rows if len(set(row[1:])) > 1]:
+        yield tag("mark", f"The runs differ in {len(differing)} of {len(rows)} settings:")
+        yield table(["Setting", *cards], differing)
+        yield folded(f"The {len(shared)} that they share", table(["Setting", "Value"], shared))
+    else:
+        yield table(["Setting", "Value"], [row for row in shared if row[0] in CHIEF])
+        yield folded(f"All {len(shared)} settings", table(["Setting", "Value"], shared))
+
+
+def _settings(card: Card) -> dict[str, str]:
+    rig = card.rig
+    toml = msgspec.to_builtins(rig.settings)
+    everything = {
+        "rig": rig.name,
+        "task": card.task,
+        "calibrated": rig.calibrated,
+        "identified": rig.identified,
+        "training": card.provenance.get("settings"),
+        **toml,
+        "model": f"{rig.settings.model} ({_digest(rig.model_xml.split())})",
+        "tasks": {card.task: toml["tasks"][card.task]},
+        "estimates": _digest(rig.physics) if rig.physics else None,
+    }
+    provenance = {key: value for key, value in card.provenance.items() if key != "settings"}
+    return dict(_flat("", provenance | everything))
+
+
+def _digest(value: object) -> str:
+    """For what is too long to list, but should still show whether it differs."""
+    return f"digest {hashlib.sha256(msgspec.json.encode(value)).hexdigest()[:8]}"
+
+
+def _flat(path: str, value: object) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _flat(f"{path}.{key}" if path else key, inner)
+    elif isinstance(value, list | tuple) and any(isinstance(inner, dict) for inner in value):
+        for number, inner in enumerate(value, 1):
+            yield f"{path}.{number}", _text(inner)
+    elif value is not None:
+        yield path, _text(value)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} = {_text(v)}" for key, v in value.items() if v is not None)
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_text, value))}]"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
