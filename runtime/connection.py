@@ -6,16 +6,22 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from firmware_protocol.integers import FULL_DUTY
 from firmware_protocol.messages import Fault, Mode, Status
 from runtime.control import homing
 from runtime.control.machine import Machine, Tick
 from runtime.control.operator import ConsoleOperator, Operator
+from runtime.control.round_trip import refuse_slow_link
 from runtime.errors import BadInput, suggestion
 from runtime.faults import RigFault
 from runtime.link.ports import Port, open_port
 from runtime.rig import Rig, load_rig
+
+if TYPE_CHECKING:
+    from runtime.control.supervisor import Outcome
+    from runtime.policy.file import Policy
 
 
 @dataclass(frozen=True)
@@ -28,8 +34,8 @@ class Reading:
 class Connection:
     """A board, connected and disarmed. Its methods raise RigFault once the motor is cut."""
 
-    def __init__(self, machine: Machine, operator: Operator) -> None:
-        self._machine, self._operator = machine, operator
+    def __init__(self, rig: Rig, machine: Machine, operator: Operator) -> None:
+        self._rig, self._machine, self._operator = rig, machine, operator
 
     def home(self) -> None:
         """Clears any fault and finds every joint's zero. This moves the motors."""
@@ -55,9 +61,49 @@ class Connection:
 
     def read(self) -> Reading:
         """Waits for the board's next tick."""
-        tick, names = self._machine.read(), self._machine.names
+        return self._reading(self._machine.read().time_s)
+
+    def run(
+        self,
+        policy: "Policy",
+        seconds: float | None = None,
+        goals: Mapping[str, float] | Callable[[Reading], Mapping[str, float]] | None = None,
+    ) -> "Outcome":
+        """Homes what has no zero, and runs a policy with safety resets, as `poise run` does.
+
+        `goals` is read anew each tick. A function's reading counts time from the first of them.
+        """
+        # Imported here, so that connecting does not wait for onnxruntime.
+        from runtime.control.supervisor import Outcome, Supervisor, orders_for
+        from runtime.policy.file import card_of
+        from runtime.policy.fit import check_fit
+
+        machine, rig, outcome = self._machine, self._rig, Outcome()
+        self.disarm()
+        if seconds is not None and not seconds > 0:
+            raise BadInput("The seconds must be more than 0; leave them out to run until Ctrl-C.")
+        check_fit(card_of(policy), rig)
+        orders, began_s = orders_for(policy, rig), machine.tick.time_s - machine.waited_s
+
+        def wanted(time_s: float) -> list[float]:
+            orders.set((goals(self._reading(time_s)) if callable(goals) else goals) or {})
+            return orders.wanted(time_s)
+
+        if not callable(goals):
+            wanted(0.0)
+        supervisor = Supervisor(machine, policy, rig, self._operator, outcome, wanted)
+        try:
+            refuse_slow_link(machine, card_of(policy).longest_delay_s)
+            supervisor.run(seconds)
+        finally:
+            machine.stop()
+        outcome.rig_seconds = round(machine.tick.time_s - machine.waited_s - began_s, 2)
+        return outcome
+
+    def _reading(self, time_s: float) -> Reading:
+        tick, names = self._machine.tick, self._machine.names
         positions = {n: p for n, p in zip(names, tick.positions, strict=True) if p is not None}
-        return Reading(tick.time_s, positions, dict(zip(names, tick.counts, strict=True)))
+        return Reading(time_s, positions, dict(zip(names, tick.counts, strict=True)))
 
     def drive(self, duties: Mapping[str, float]) -> None:
         """Duty from -1 to 1, by motor. One that is left out brakes."""
@@ -82,7 +128,7 @@ def connect(rig: str | os.PathLike[str] | Rig, port: str | None = None) -> Itera
     console = ConsoleOperator(as_json=False, say=lambda text: print(text, file=sys.stderr))
     opened = open_port(port, rig)
     with started(rig, opened) as machine:
-        yield Connection(machine, operator_at(opened, console))
+        yield Connection(rig, machine, operator_at(opened, console))
 
 
 @contextmanager

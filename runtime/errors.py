@@ -11,7 +11,7 @@ class PoiseError(Exception):
 
 
 class BadInput(PoiseError):
-    """A file, port or argument cannot be used. No motor has been armed."""
+    """A file, port or argument cannot be used. The motors are off."""
 
     exit_status = 2
 

@@ -39,7 +39,7 @@ def _convert(value: Any, kind: Any, path: str) -> Any:
         # msgspec 0.23 crashes on a union of a bounded number and a pair, so it never sees one.
         if pair := next((arg for arg in args if get_origin(arg) is tuple), None):
             return _convert(value, pair if isinstance(value, list | tuple) else args[0], path)
-        if _is_table(args[0]):  # an optional table
+        if _is_table(args[0]) or get_origin(args[0]) is Literal:  # an optional one
             return _convert(value, args[0], path)
     if (_is_table(kind) or origin is dict) and not isinstance(value, dict):
         raise TableError(path, f"expected a table of keys, found {_shown(value)}")

@@ -1,6 +1,5 @@
 """A batch of episodes, from action to observation, as the control loop would live them."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,23 +8,19 @@ from numpy.typing import NDArray
 from firmware_protocol.guards import MotionGuards
 from firmware_protocol.integers import FULL_DUTY, SPEED_SHIFT
 from firmware_protocol.messages import Fault
+from runtime.faults import fault_name
+from runtime.policy.interface import Interface, interface_of
 from runtime.policy.prod import Prod
-from runtime.policy.signals import (
-    ActionMap,
-    Feature,
-    Flags,
-    Floats,
-    Integers,
-    Observer,
-    Output,
-    features_of,
-    outputs_of,
-)
+from runtime.policy.signals import ActionMap, Chooser, Flags, Floats, Integers, Observer
 from runtime.rig import Rig
 from runtime.rig.board_setup import joint_configs, motor_configs
+from runtime.task.judge import DROP, ENDINGS
+from runtime.task.state import State, by_name
 from sim.link_model import LinkModel
 from sim.plant import Plant
+from sim.starts import draw_starts
 from sim.task import TaskRules
+from sim.wander import Wander
 
 
 class Step(NamedTuple):
@@ -34,10 +29,19 @@ class Step(NamedTuple):
     truncated: Flags  # the time limit, which is no failure
     succeeded: Flags  # only ever true at the time limit
     faults: Integers  # the Fault of the guard that tripped
+    endings: Integers  # the task's own, as an index into ENDINGS
+
+    def ending_name(self, row: int) -> str | None:
+        """Why an episode ended early, if a guard or the task ended it."""
+        fault = self.faults[row]
+        return fault_name(fault) if fault else ENDINGS[self.endings[row]] or None
 
 
 class Episodes:
-    """Nothing resets by itself: the caller resets the rows that have ended."""
+    """Nothing resets by itself: the caller resets the rows that have ended.
+
+    `interface` is that of a stored policy, whose outputs are then taken in the rig's order.
+    """
 
     def __init__(
         self,
@@ -47,19 +51,20 @@ class Episodes:
         rng: np.random.Generator,
         *,
         practice_s: float | None = None,
-        features: Sequence[Feature] = (),
-        outputs: Sequence[Output] = (),
+        interface: Interface | None = None,
     ) -> None:
-        settings = rig.settings
+        self._settings = settings = rig.settings
         self.rng, self.rigs, self.motors = rng, rigs, len(settings.motors)
-        self.rules = TaskRules(settings, rig.task_name(task), practice_s)
+        self.rules = TaskRules(rig, rig.task(task), rigs, practice_s)
+        self.interface = (interface or interface_of(settings, rig.task(task))).reordered(settings)
         self.plant = Plant(rig, rigs)
         self.link = LinkModel(settings, rigs)
-        self._period_ms = settings.board.period_ms
-        self._features = features or features_of(settings)
-        self._observer = Observer(self._features, settings, rigs)
-        self._prod = Prod(settings, rigs)
-        self._action_map = ActionMap(outputs or outputs_of(settings))
+        self._period_ms, self._varied = settings.board.period_ms, practice_s is not None
+        self._observer = Observer(self.interface, settings, rigs)
+        self.goals = self._observer.goals
+        self.wander = Wander(self.interface.task, settings.board.rate_hz, rigs)
+        self._prod, self._chooser = Prod(settings, rigs), Chooser(self.interface, rigs)
+        self._action_map = ActionMap(self.interface.outputs)
         driven = [list(settings.joints).index(name) for name in settings.driven_joints]
         self._guards = MotionGuards(joint_configs(settings), motor_configs(settings), driven)
 
@@ -74,11 +79,14 @@ class Episodes:
     def reset(self, rows: Flags | None = None) -> None:
         rows = np.ones(self.rigs, bool) if rows is None else rows
         self.plant.redraw(self.rng, rows)
-        self.plant.place(rows, *self.rules.start(self.rng, int(rows.sum())))
+        task, count = self.rules.task, int(rows.sum())
+        self.plant.place(rows, *draw_starts(self._settings, task, self.rng, count, self._varied))
         self.counts[rows] = self.plant.counts(self.plant.positions)[rows]
-        self.link.reset(rows)
+        for part in (self.link, self._chooser, self.rules.judge):
+            part.reset(rows)
         self._observer.reset(self.counts, rows)
         self._prod.reset(self.counts, rows)
+        self.wander.move(self.rng, self.goals.wanted, rows, afresh=True)
         self._guards.restart(list(self.counts.T), keep=~rows)
         self._guards.cool(keep=~rows)
         for tally in (self.ticks, self._unseen_ticks, self._commands):
@@ -86,8 +94,12 @@ class Episodes:
         self._strayed[rows], self._squared_duty[rows] = False, 0.0
 
     def observe(self) -> NDArray[np.float32]:
-        """After a lost state it is the last one again, and the action for it is ignored."""
+        """After a lost state it is the last one again."""
         return self._observer.observe()
+
+    def random_actions(self, rng: np.random.Generator) -> Floats:
+        shape, choices = (self.rigs, self.motors), self.interface.choices
+        return np.floor(choices * rng.random(shape)) if choices else rng.uniform(-1, 1, shape)
 
     def true_state(self) -> Floats:
         """What no encoder tells: for a critic, never for a policy."""
@@ -95,15 +107,14 @@ class Episodes:
 
     def mirror_signs(self) -> list[float]:
         """What reversing every joint and motor does to the observation, then to the true state."""
-        seen = [1.0 if feature.kind == "cos" else -1.0 for feature in self._features]
+        seen = [1.0 if feature.kind == "cos" else -1.0 for feature in self.interface.features]
         directed, drawn = self._directed_state().shape[1], self.plant.draws.summary().shape[1]
         return seen + [-1.0] * directed + [1.0] * drawn
 
     def _directed_state(self) -> Floats:
         plant = self.plant
-        return np.column_stack(
-            [plant.speeds, plant.draws.zero_offset, self.link.duties / FULL_DUTY]
-        )
+        of_joints = [plant.speeds, plant.draws.zero_offset, self.link.duties / FULL_DUTY]
+        return np.column_stack([*of_joints, *plant.unmeasured])
 
     @property
     def rms_duty(self) -> Floats:
@@ -111,35 +122,68 @@ class Episodes:
         ticks = np.maximum(self.ticks - self.rules.judged_from, 1)
         return np.sqrt(self._squared_duty / ticks)
 
-    def step(self, actions: Floats) -> Step:
+    def step(self, given: Floats) -> Step:
+        """One turn of the policy: `action_repeat` ticks. `given` is what its network gives."""
+        waiting, live, step = np.ones(self.rigs, bool), np.ones(self.rigs, bool), None
+        for _ in range(self.interface.task.action_repeat):
+            seen = self._unseen_ticks == 0
+            self._chooser.choose(given, waiting & seen)  # the host acts only on a state that comes
+            waiting &= ~seen
+            latest = self.tick(live)
+            if step is not None:
+                latest = latest._replace(rewards=step.rewards + latest.rewards)
+                latest = Step(*(np.where(live, *pair) for pair in zip(latest, step, strict=True)))
+            step, live = latest, ~(latest.terminated | latest.truncated)
+        assert step is not None
+        return step
+
+    def tick(self, live: Flags) -> Step:
+        """Rows that are not `live` move on, but their tallies stand."""
         plant, rules = self.plant, self.rules
-        luck = plant.draws.luck(self.rng)
-        seen = self._unseen_ticks == 0
-        actions = self._prod.override(actions)
+        self.luck = luck = plant.draws.luck(self.rng)
+        seen, seen_next = self._unseen_ticks == 0, ~luck.state_lost
+        actions = self._prod.override(self._chooser.actions)
         commands = self._action_map(actions)
         self._actions[seen] = actions[seen]
         duties = self.link.tick(commands, luck.drive_lost | ~seen, plant.draws.delay_ms)
         plant.push(luck.push * plant.inertia * (1000 / self._period_ms))
         plant.advance(plant.controls(duties))
 
-        positions = plant.positions
-        faults = self._guard(plant.counts(positions))
-        self.ticks += 1
+        faults = self._guard(plant.counts(plant.positions))
+        self.ticks += live
         self._unseen_ticks += 1
-        self._observer.update(self.counts, self._unseen_ticks, self._actions, ~luck.state_lost)
-        self._prod.update(self.counts, self._unseen_ticks, ~luck.state_lost)
+        self.goals.advance()
+        self.wander.move(self.rng, self.goals.wanted, seen_next, afresh=False)
+        self._observer.update(
+            self.counts + luck.noise, self._unseen_ticks, self._actions, seen_next
+        )
+        self._prod.update(self.counts, self._unseen_ticks, seen_next)
         self._unseen_ticks *= luck.state_lost
         faults[self._prod.unanswered.any(axis=1)] = Fault.FROZEN_ENCODER
 
         changes, self._commands = commands - self._commands, commands
-        rewards = rules.reward(positions, plant.speeds, commands / FULL_DUTY, changes / FULL_DUTY)
-        terminated = (faults != Fault.NONE) | rules.ended(positions) | plant.diverged
+        state = self._state()
+        on_target, endings = rules.judge.on_target(state), rules.judge.endings(state)
+        if rules.task.grasp:
+            endings[plant.dropped(rules.task.grasp.object)] = DROP
+        rewards = rules.reward(state, changes / FULL_DUTY, on_target)
+        terminated = (faults != Fault.NONE) | (endings > 0) | plant.diverged
         truncated = (self.ticks >= rules.ticks) & ~terminated
-        self._strayed |= (self.ticks >= rules.judged_from) & ~rules.on_target(positions)
+        self._strayed |= ((self.ticks[:, None] >= rules.from_ticks) & ~on_target).any(axis=1)
         squares = np.square(duties / FULL_DUTY).mean(axis=1).max(axis=1)
-        self._squared_duty += squares * (self.ticks > rules.judged_from)
+        self._squared_duty += squares * (live & (self.ticks > rules.judged_from))
         rewards[terminated] = rules.failure_reward
-        return Step(rewards, terminated, truncated, truncated & ~self._strayed, faults)
+        return Step(rewards, terminated, truncated, truncated & ~self._strayed, faults, endings)
+
+    def _state(self) -> State:
+        positions, speeds = self.plant.every_joint()
+        return State(
+            self.ticks / self._settings.board.rate_hz,
+            by_name(self.plant.joint_names, positions),
+            by_name(self.plant.joint_names, speeds),
+            by_name(self.interface.task.goals, self.goals.positions),
+            by_name(self._settings.motors, self._commands / FULL_DUTY),
+        )
 
     def _guard(self, counts: Integers) -> Integers:
         """The board's guards, asked once a tick, with the tick's mean speed."""

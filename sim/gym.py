@@ -5,18 +5,21 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box, Space
+from gymnasium.spaces import Box, Discrete, MultiDiscrete, Space
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
 from runtime.errors import BadInput
 from runtime.faults import fault_name
-from runtime.policy.signals import Flags, Floats, features_of
+from runtime.policy.interface import GOAL_KINDS, Feature, Interface
+from runtime.policy.signals import Flags, Floats
 from runtime.rig import Rig, load_rig
+from runtime.task.orders import Orders
 from sim.episodes import Episodes
 
 MAX_RIGS = 1 << 16
+FREE_TURN_RAD = 1e6
 Observation = NDArray[np.float32]
 Info = dict[str, Any]
 
@@ -37,18 +40,33 @@ def make_vec(
     return RigVectorEnv(load_rig(rig), n, task)
 
 
-def _spaces(rig: Rig) -> tuple[Space[Any], Space[Any]]:
-    bounds = []
-    for feature in features_of(rig.settings):
-        # The guards end an episode far inside these.
+def _spaces(rig: Rig, interface: Interface) -> tuple[Space[Any], Space[Any]]:
+    joints, motors, choices = rig.settings.joints, len(interface.outputs), interface.choices
+
+    def bound(feature: Feature) -> float:
+        """The guards end an episode far inside it."""
+        if feature.kind in GOAL_KINDS:
+            goal = interface.task.goals[feature.source]
+            furthest = max(joints[name].travel or FREE_TURN_RAD for name in goal.joints)
+            return 2 * (goal.max_speed if feature.kind == "goal_speed" else furthest)
         if feature.kind == "position":
-            bounds.append(rig.settings.joints[feature.source].travel)
-        elif feature.kind == "speed":
-            bounds.append(10 * rig.settings.joints[feature.source].max_speed)
-        else:
-            bounds.append(1.0)
-    high = np.array(bounds, np.float32)
-    return Box(-high, high), Box(-1.0, 1.0, (len(rig.settings.motors),), np.float32)
+            return joints[feature.source].travel
+        return 10 * joints[feature.source].max_speed if feature.kind == "speed" else 1.0
+
+    high = np.array([bound(feature) for feature in interface.features], np.float32)
+    if not choices:
+        return Box(-high, high), Box(-1.0, 1.0, (motors,), np.float32)
+    return Box(-high, high), Discrete(choices) if motors == 1 else MultiDiscrete([choices] * motors)
+
+
+def _start(episodes: Episodes, rng: np.random.Generator, options: Info | None) -> Observation:
+    """The option `goals` holds goals in one place, where they would wander."""
+    task, fixed = episodes.interface.task, (options or {}).get("goals", {})
+    checked = Orders(task, task).checked(fixed)
+    episodes.wander.fixed[:] = [checked.get(name, np.nan) for name in task.goals]
+    episodes.rng = rng
+    episodes.reset()
+    return episodes.observe()
 
 
 def _as_actions(actions: ArrayLike, episodes: Episodes) -> Floats:
@@ -58,16 +76,15 @@ def _as_actions(actions: ArrayLike, episodes: Episodes) -> Floats:
 class RigEnv(gymnasium.Env[Observation, ArrayLike]):
     def __init__(self, rig: Rig, task: str | None) -> None:
         self._episodes = Episodes(rig, task, 1, self.np_random)
-        self.observation_space, self.action_space = _spaces(rig)
+        self.observation_space, self.action_space = _spaces(rig, self._episodes.interface)
         self._started = False
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
         super().reset(seed=seed)
-        self._episodes.rng, self._started = self.np_random, True
-        self._episodes.reset()
-        return self._episodes.observe()[0], {}
+        observations, self._started = _start(self._episodes, self.np_random, options), True
+        return observations[0], {}
 
     def step(self, action: ArrayLike) -> tuple[Observation, float, bool, bool, Info]:
         if not self._started:
@@ -77,7 +94,11 @@ class RigEnv(gymnasium.Env[Observation, ArrayLike]):
         info: Info = {}
         if terminated or truncated:
             fault = fault_name(step.faults[0]) if step.faults[0] else None
-            info = {"is_success": bool(step.succeeded[0]), "fault": fault}
+            info = {
+                "is_success": bool(step.succeeded[0]),
+                "fault": fault,
+                "ending": step.ending_name(0),
+            }
         return self._episodes.observe()[0], float(step.rewards[0]), terminated, truncated, info
 
 
@@ -86,7 +107,9 @@ class RigVectorEnv(VectorEnv[Observation, ArrayLike, Any]):
         self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}
         self.num_envs = n
         self._episodes = Episodes(rig, task, n, self.np_random)
-        self.single_observation_space, self.single_action_space = _spaces(rig)
+        self.single_observation_space, self.single_action_space = _spaces(
+            rig, self._episodes.interface
+        )
         self.observation_space = batch_space(self.single_observation_space, n)
         self.action_space = batch_space(self.single_action_space, n)
         self._ended: Flags | None = None
@@ -95,9 +118,9 @@ class RigVectorEnv(VectorEnv[Observation, ArrayLike, Any]):
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
         super().reset(seed=seed)
-        self._episodes.rng, self._ended = self.np_random, np.zeros(self.num_envs, bool)
-        self._episodes.reset()
-        return self._episodes.observe(), {}
+        observations = _start(self._episodes, self.np_random, options)
+        self._ended = np.zeros(self.num_envs, bool)
+        return observations, {}
 
     def step(self, actions: ArrayLike) -> tuple[Observation, Floats, Flags, Flags, Info]:
         if self._ended is None:

@@ -19,12 +19,26 @@ def stop_position(joint: Joint) -> float:
     return joint.travel * (0.5 + (OVERTRAVEL if joint.limit_switches else 0.0))
 
 
-def build_model(rig: Rig) -> mujoco.MjModel:
+def objects_of(rig: Rig) -> set[str]:
+    """The bodies that a task picks up."""
+    return {task.grasp.object for task in rig.settings.tasks.values() if task.grasp}
+
+
+def build_model(rig: Rig, with_objects: bool = True) -> mujoco.MjModel:
     """Each motor gets two actuators: its thrust, and its back-EMF, whose control is a damping."""
     try:
         spec = mujoco.MjSpec.from_string(rig.model_xml) if rig.folder is None else _read(rig)
         for element in (*spec.actuators, *spec.keys):
             spec.delete(element)
+        randomise = rig.settings.randomise
+        for name in (*objects_of(rig), *randomise.payload_kg, *randomise.size_scale):
+            if name == "world" or spec.body(name) is None:
+                hint = suggestion(name, filter(None, (body.name for body in spec.bodies[1:])))
+                raise BadInput(
+                    f"{rig.model_path} has no body {name!r}, which rig.toml names; {hint}"
+                )
+        for name in () if with_objects else objects_of(rig):
+            spec.delete(spec.body(name))
         for name, joint in rig.settings.joints.items():
             _limit(spec, name, joint, rig.model_path)
         for motor in rig.settings.motors.values():
@@ -40,6 +54,8 @@ def build_model(rig: Rig) -> mujoco.MjModel:
     if model.opt.integrator == mujoco.mjtIntegrator.mjINT_EULER:
         # MuJoCo's default would integrate the back-EMF explicitly, which a geared motor upsets.
         model.opt.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    # Its bounding boxes would not follow a drawn size, and a rig has too few geoms to need them.
+    model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_MIDPHASE.value
     set_physics(model, rig)
     return model
 

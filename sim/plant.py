@@ -9,11 +9,13 @@ from mujoco.batch import Batch
 from runtime.policy.signals import Flags, Floats, Integers
 from runtime.rig import Rig
 from sim.draws import Draws
-from sim.model import build_model, set_timestep
+from sim.model import body_names, build_model, objects_of, set_timestep
 from sim.motors import Motors
 
 RIGS_PER_THREAD = 32  # below this, waking a thread costs more than it saves
 MAX_THREADS = 8
+DROP_M = 0.01  # an object that has sunk this far has been dropped
+ASIDE_M = 10.0  # where an object is put to be out of reach
 _DIVERGENCE = [
     int(mujoco.mjtWarning.mjWARN_BADQPOS),
     int(mujoco.mjtWarning.mjWARN_BADQVEL),
@@ -36,8 +38,19 @@ class Plant:
         self._dofs = np.array([model.joint(name).dofadr[0] for name in settings.joints])
         self._counts_per_unit = np.array([j.counts_per_unit for j in settings.joints.values()])
         self.inertia: Floats = model.dof_M0[self._dofs]  # nominal, as each joint feels it
-        self.draws = Draws(settings, rigs, model.nbody, model.nv)
+        self.draws = Draws(settings, rigs, model.nbody, model.nv, body_names(model))
         self._motors = Motors(rig, self.draws)
+        self._objects = {name: model.body(name).id for name in objects_of(rig)}
+        if self._objects:
+            self._places = self._batch.bind("xpos")
+            self._batch.forward()
+            self._heights_m = self._places[0, :, 2].copy()
+        single = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
+        joints = [model.joint(j) for j in range(model.njnt) if model.jnt_type[j] in single]
+        others = [joint for joint in joints if joint.name and joint.name not in settings.joints]
+        self.joint_names = [*settings.joints, *(joint.name for joint in others)]
+        self._all_columns = np.array([*self._qpos_columns, *(j.qposadr[0] for j in others)])
+        self._all_dofs = np.array([*self._dofs, *(joint.dofadr[0] for joint in others)])
 
     @property
     def positions(self) -> Floats:
@@ -48,6 +61,37 @@ class Plant:
     def speeds(self) -> Floats:
         speeds: Floats = self._qvel[:, self._dofs]
         return speeds
+
+    def every_joint(self) -> tuple[Floats, Floats]:
+        """The positions and speeds of `joint_names`: those of rig.toml, then the model's others."""
+        return self._qpos[:, self._all_columns], self._qvel[:, self._all_dofs]
+
+    @property
+    def unmeasured(self) -> list[Floats]:
+        """The positions and speeds that have no encoder, on a rig with a loose object."""
+        return [part[:, len(self._dofs) :] for part in self.every_joint()] if self._objects else []
+
+    def dropped(self, name: str) -> Flags:
+        body = self._objects[name]
+        return np.asarray(self._places[:, body, 2] < self._heights_m[body] - DROP_M)
+
+    def put_objects(self, present: bool) -> None:
+        """Puts each object at rest where the model has it, or else out of every rig's reach."""
+        model = self._model
+        for body in self._objects.values():
+            aside = np.array([0.0, 0.0 if present else ASIDE_M, 0.0])
+            self._batch.expand("body_pos")[:, body] = model.body_pos[body] + aside
+            self._qvel[:, model.dof_bodyid == body] = 0.0
+            for joint in np.flatnonzero(model.jnt_bodyid == body):
+                free = model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_FREE
+                first, ball = (
+                    model.jnt_qposadr[joint],
+                    model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_BALL,
+                )
+                columns = slice(first, first + (7 if free else 4 if ball else 1))
+                self._qpos[:, columns] = model.qpos0[columns]
+                if free:  # its place is in its joint, and not in its body
+                    self._qpos[:, first : first + 3] += aside
 
     @property
     def diverged(self) -> Flags:
@@ -75,8 +119,16 @@ class Plant:
             "dof_damping": draws.damping_scale[rows],
         }
         scales["body_pos"][:, model.body_parentid == 0] = 1.0  # the world is not stretched
+        if draws.ranges.size_scale:
+            size = draws.size_scale[rows][:, model.geom_bodyid]
+            scales |= {
+                "geom_size": size[..., None],
+                "geom_pos": size[..., None],
+                "geom_rbound": size,
+            }
         for field, scale in scales.items():
             self._batch.expand(field)[rows] = getattr(model, field) * scale
+        self._batch.expand("body_mass")[rows] += draws.payload_kg[rows]
         self._batch.set_const(rows)
         self._batch.reset(rows, stage=mujoco.mjtStage.mjSTAGE_NONE)
 

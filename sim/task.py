@@ -1,99 +1,95 @@
-"""A task of rig.toml, worked out on true state: where it starts, what it pays, when it is won."""
-
-import math
+"""A task of rig.toml, worked out on true state: how long it lasts, and what it pays."""
 
 import numpy as np
 
 from runtime.policy.signals import Flags, Floats
-from runtime.rig.board_setup import joint_configs
-from runtime.rig.schema import Settings
-from runtime.rig.task import Reward
+from runtime.rig import Rig
+from runtime.rig.board_setup import stop_time_s
+from runtime.rig.task import Task
+from runtime.rig.terms import Reward
+from runtime.task.functions import load_functions
+from runtime.task.judge import Judge
+from runtime.task.state import State
 
-BALANCED_RAD = 0.25  # the width of the `balanced` reward
+BALANCED_RAD, BALANCED_SHARE = 0.25, 0.1  # the usual widths of `balanced`; the share is of a reach
+AT_GOAL_SHARE = 0.05  # of the goal's range
 EDGE_FROM = 0.6  # of the reach: where the `edge` term begins
-START_SPREAD = 0.1  # of a joint's reach, or in radians
-ANYWHERE_SHARE, NEAR_GOAL_SHARE = 0.3, 0.3
-
-
-def tilt_rad(angle_rad: Floats) -> Floats:
-    """The distance from upright, whatever the number of turns."""
-    return np.abs((angle_rad + np.pi) % (2 * np.pi) - np.pi)
 
 
 class TaskRules:
-    """`practice_s` is for training: episodes no longer than that, which start from anywhere."""
+    """`practice_s` is for training: episodes no longer than that."""
 
-    def __init__(self, settings: Settings, name: str, practice_s: float | None = None) -> None:
-        self.task, self._varied = settings.tasks[name], practice_s is not None
-        self._joints = list(settings.joints.values())
-        self._stop_s = [config.stop_ms / 1000 for config in joint_configs(settings)]
-        self._index = {name: index for index, name in enumerate(settings.joints)}
-        self.failure_reward = sum(r.weight for r in self.task.rewards if r.term == "failure")
-        length_s, judged_from_s = self.task.episode_s, self.task.success.from_s
+    def __init__(self, rig: Rig, task: Task, rigs: int, practice_s: float | None = None) -> None:
+        self.task, self._settings, self.judge = task, rig.settings, Judge(rig, task, rigs)
+        self._functions = load_functions(rig, {r.function for r in task.rewards if r.function})
+        self.failure_reward = sum(r.weight for r in task.rewards if r.term == "failure")
+        length_s, from_s = task.episode_s, np.array([term.from_s for term in task.successes])
         if practice_s and practice_s < length_s:
-            length_s, judged_from_s = practice_s, min(judged_from_s, 0.9 * practice_s)
-        self.ticks = round(length_s * settings.board.rate_hz)
-        self.judged_from = round(judged_from_s * settings.board.rate_hz)
+            length_s, from_s = practice_s, np.minimum(from_s, 0.9 * practice_s)
+        rate_hz = rig.settings.board.rate_hz
+        self.ticks = round(length_s * rate_hz)
+        self.from_ticks = np.rint(from_s * rate_hz)  # for each success term
+        self.judged_from = int(self.from_ticks.max())
 
-    def start(self, rng: np.random.Generator, rigs: int) -> tuple[Floats, Floats]:
-        """Positions and speeds. After a safety reset a pole may be anywhere in its swing."""
-        joints, upright = self._joints, self.task.start_upright
-        rest = np.array([j.hangs_at_rad if j.home == "gravity" else 0.0 for j in joints])
-        spread = START_SPREAD * np.array([j.reach if j.travel else 1.0 for j in joints])
-        widest = np.array([0.6 * j.reach if j.travel else np.pi for j in joints])
-        fastest = np.array([j.max_speed * (0.1 if j.travel else 0.15) for j in joints])
-        if upright:
-            held = self._index[upright.joint]
-            rest[held], spread[held] = 0.0, np.radians(upright.within_deg)
-            widest[held], fastest[held] = 3 * spread[held], 0.1 * fastest[held]
-        place, pace = rng.uniform(-1, 1, (2, rigs, len(joints)))
-        chance = rng.random((rigs, 1)) if self._varied else np.ones((rigs, 1))
-        anywhere = chance < ANYWHERE_SHARE + NEAR_GOAL_SHARE
-        stillness = rng.random((rigs, 1)) ** 2  # many rigs come out of homing almost at rest
-        positions = rest + place * np.where(anywhere, widest, spread * stillness)
-        speeds = pace * fastest * anywhere
-        if not upright:  # catching is learned far sooner from starts that need only a catch
-            near, goal = chance[:, 0] < NEAR_GOAL_SHARE, self._index[self.task.success.joint]
-            positions[near, goal] = place[near, goal] * BALANCED_RAD
-            speeds[near, goal] *= 0.2
-        return positions, speeds
-
-    def reward(self, positions: Floats, speeds: Floats, duties: Floats, changes: Floats) -> Floats:
-        """`duties` are the commands, from -1 to 1, and `changes` their steps since the last."""
-        total = np.zeros(len(positions))
+    def reward(self, state: State, changes: Floats, on_target: Flags) -> Floats:
+        """`changes` are the duties' steps since the last tick, (rigs, motors)."""
+        total = np.zeros(len(changes))
         for reward in self.task.rewards:
-            if reward.term == "failure":
-                continue
-            if reward.joint is None:
-                term = np.square(duties if reward.term == "duty" else changes).sum(axis=1)
-            else:
-                j = self._index[reward.joint]
-                term = self._joint_term(reward, j, positions[:, j], speeds[:, j])
-            total += reward.weight * term
+            if reward.function:
+                total += reward.weight * self._functions[reward.function](state)
+            elif reward.joint:
+                total += reward.weight * self._joint_term(reward, reward.joint, state)
+            elif reward.goal:
+                total += reward.weight * self._goal_term(reward, reward.goal, state)
+            elif reward.term != "failure":
+                total += reward.weight * self._plain_term(reward, state, changes, on_target)
         return total
 
-    def _joint_term(self, reward: Reward, j: int, position: Floats, speed: Floats) -> Floats:
+    def _plain_term(
+        self, reward: Reward, state: State, changes: Floats, on_target: Flags
+    ) -> Floats | Flags | float:
+        match reward.term:
+            case "duty":
+                return sum(np.square(duty) for duty in state.duties.values())
+            case "duty_change":
+                return np.asarray(np.square(changes).sum(axis=1))
+            case "success":
+                return np.asarray(on_target.all(axis=1))
+            case "grip" if grasp := self.task.grasp:
+                error = self.judge.grip_duty(grasp, state) - grasp.grip_duty
+                return _bump(error, grasp.max_grip_duty - grasp.grip_duty)
+            case _:
+                return 1.0
+
+    def _goal_term(self, reward: Reward, name: str, state: State) -> Floats:
+        error, (low, high) = self.judge.goal_error(name, state), self.task.goals[name].range
+        if reward.term == "at_goal":
+            return _bump(error, reward.width or AT_GOAL_SHARE * (high - low))
+        return error / (high - low)
+
+    def _joint_term(self, reward: Reward, name: str, state: State) -> Floats:
+        joint, position, speed = (
+            self._settings.joints[name],
+            state.positions[name],
+            state.speeds[name],
+        )
         match reward.term:
             case "upright":
                 return np.asarray(1 + np.cos(position)) / 2
             case "balanced":
-                return np.exp(-np.square(tilt_rad(position) / BALANCED_RAD))
+                usual = BALANCED_SHARE * joint.reach if joint.slides else BALANCED_RAD
+                return _bump(self.judge.from_zero(name, state), reward.width or usual)
             case "offset":
-                return np.square(position / self._joints[j].reach)
+                return np.square(position / joint.reach)
             case "edge":
                 # Of where it would stop, as the travel guard reckons it.
-                stops_at = np.abs(position + speed * self._stop_s[j]) / self._joints[j].reach
+                stops_at = (
+                    np.abs(position + speed * stop_time_s(self._settings, name)) / joint.reach
+                )
                 return np.square(np.maximum(stops_at - EDGE_FROM, 0) / (1 - EDGE_FROM))
             case _:
-                return np.square(speed / self._joints[j].max_speed)
+                return np.square(speed / joint.max_speed)
 
-    def on_target(self, positions: Floats) -> Flags:
-        success = self.task.success
-        return tilt_rad(positions[:, self._index[success.joint]]) <= math.radians(
-            success.within_deg
-        )
 
-    def ended(self, positions: Floats) -> Flags:
-        if (end := self.task.end) is None:
-            return np.zeros(len(positions), bool)
-        return tilt_rad(positions[:, self._index[end.joint]]) > math.radians(end.beyond_deg)
+def _bump(error: Floats, width: float) -> Floats:
+    return np.exp(-np.square(error / width))

@@ -10,13 +10,13 @@ import onnx
 import torch
 
 from runtime import load_rig
-from runtime.policy.signals import features_of
+from runtime.policy.interface import interface_of
 from runtime.rig.templates import copy_template
 from sim.virtual.options import parse_options
 from sim.virtual.port import VirtualPort
 from sim.virtual.rig import VirtualRig
 from trainer.export import actor_graph, policy_file
-from trainer.networks import Actor
+from trainer.networks import new_actor
 
 POISE = str(Path(sys.executable).with_name("poise"))
 
@@ -82,8 +82,8 @@ def rig_folder(folder, toml=None, xml=None, template="cartpole"):
     return folder
 
 
-def edited_rig(folder, toml=None, xml=None):
-    return load_rig(rig_folder(folder, toml, xml))
+def edited_rig(folder, toml=None, xml=None, template="cartpole"):
+    return load_rig(rig_folder(folder, toml, xml, template))
 
 
 def two_motor_rig(folder):
@@ -94,8 +94,8 @@ def two_motor_rig(folder):
 
 
 def random_actor(rig, gain=30.0):
-    sizes = len(features_of(rig.settings)), (16, 16), len(rig.settings.motors)
-    actor = Actor(*sizes, torch.Generator().manual_seed(0)).requires_grad_(False)
+    interface = interface_of(rig.settings, rig.task(None))
+    actor = new_actor(interface, (16, 16), torch.Generator().manual_seed(0)).requires_grad_(False)
     actor.body[-1].weight *= gain
     return actor
 

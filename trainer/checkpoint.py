@@ -26,12 +26,15 @@ class Job(Table, frozen=True):
     seed: int
     algorithm: str
     settings: PpoSettings
+    adaptive: bool = False
+    functions: str | None = None  # a digest of the user's Python files
 
 
 class Progress(msgspec.Struct):
     steps: int = 0
     solved: bool = False
     history: list[dict[str, float]] = msgspec.field(default_factory=list)  # a row for each update
+    widening: dict[str, int] = msgspec.field(default_factory=dict)  # as Adaptive keeps it
 
 
 class Checkpoint:

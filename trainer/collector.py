@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from runtime.policy.signals import Flags
 from sim.episodes import Episodes
 
 
@@ -32,8 +33,15 @@ class Finished(NamedTuple):
 
 
 class Collector:
-    def __init__(self, episodes: Episodes, ticks: int) -> None:
-        self._episodes = episodes
+    """`turn_over` is told which episodes have ended and which succeeded, before they are reset."""
+
+    def __init__(
+        self,
+        episodes: Episodes,
+        ticks: int,
+        turn_over: Callable[[Flags, Flags], None] | None = None,
+    ) -> None:
+        self._episodes, self._turn_over = episodes, turn_over
         episodes.reset()
         # Staggered, so that every rollout holds all stages of an episode.
         episodes.ticks[:] = episodes.rng.integers(episodes.rules.ticks, size=episodes.rigs)
@@ -77,6 +85,8 @@ class Collector:
                     for i in np.flatnonzero(ended & self._whole)
                 )
                 self._totals[ended], self._whole[ended] = 0.0, True
+                if self._turn_over:
+                    self._turn_over(ended, step.succeeded)
                 episodes.reset(ended)
                 self._state = self._look()
         return self._rollout

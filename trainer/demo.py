@@ -2,15 +2,17 @@
 
 import itertools
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import click
 
 from runtime.control.session import run_policy
+from runtime.control.supervisor import orders_for
 from runtime.errors import Failure
 from runtime.policy.file import Policy
-from runtime.rig import load_rig
+from runtime.rig import Rig, load_rig
 from runtime.stopping import interrupt, on_stop_signal
 from sim.virtual.port import open_virtual
 from trainer.plot import plot_recording
@@ -18,8 +20,9 @@ from trainer.training import FINAL_EPISODES, train
 
 SHOVE_AT_S = 8
 RUN_S = 26
-HELD_S = 5.0  # upright for this long at the end counts as recovered
+HELD_S = 5.0  # on target for this long at the end counts as recovered
 GOOD_RATE = 0.95
+TOUR, TOUR_EVERY_S = (0.9, 0.1, 0.7, 0.3), 2  # where a goal is sent, as shares of its range
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,11 @@ class DemoResult:
                 f"Demo {'passed' if self.passed else 'FAILED'}. Every figure is simulated.",
                 f"  Trained    {self.steps:,} steps in {self.training_s:.0f} s: {self.policy}",
                 f"  Evaluated  {self.success_rate:.1%} success on {FINAL_EPISODES} unseen rigs, "
-                f"RMS duty {self.rms_duty or 0:.2f} while balancing",
+                f"RMS duty {self.rms_duty or 0:.2f} while on target",
                 f"  Shoved     at {SHOVE_AT_S} s; safety resets: {', '.join(self.resets) or 'none'}"
                 f"; fault: {self.fault or 'none'}",
-                f"  Recovered  upright for the last {self.upright_s:.1f} s of {RUN_S}: {self.log}",
+                f"  Recovered  on target for the last {self.upright_s:.1f} s of {RUN_S}",
+                f"  Recording  {self.log}",
                 f"  Plot       {self.plot}",
             ]
         )
@@ -60,14 +64,17 @@ def run_demo(rig_name: str, out: Path, seed: int) -> DemoResult:
 
     click.echo("Running it on a virtual rig that it never trained on.", err=True)
     log, plot = out / "recording.csv", out / "demo.png"
-    port = open_virtual(rig, f"seed={seed},shove@{SHOVE_AT_S}")
+    policy = Policy(trained.policy)
+    port = open_virtual(rig, f"seed={seed},shove={_shoved_joint(rig)}@{SHOVE_AT_S}")
+    orders = orders_for(policy, rig)
+    orders.schedule(_tour(rig))
     with on_stop_signal(interrupt):
-        run = run_policy(Policy(trained.policy), rig, port, seconds=RUN_S, log=log)
+        run = run_policy(policy, rig, port, seconds=RUN_S, log=log, orders=orders)
     if run.interrupted:
         raise Failure(f"Interrupted; the policy is {trained.policy}.")
     plot_recording(log, rig.settings, plot, f"{rig.name}, simulated: shoved at {SHOVE_AT_S} s")
 
-    recovered = not run.fault and bool(run.resets) and run.upright_s >= HELD_S
+    recovered = not run.fault and HELD_S <= run.upright_s < RUN_S - SHOVE_AT_S
     return DemoResult(
         passed=recovered and trained.success_rate >= GOOD_RATE,
         success_rate=trained.success_rate,
@@ -81,6 +88,18 @@ def run_demo(rig_name: str, out: Path, seed: int) -> DemoResult:
         log=log,
         plot=plot,
     )
+
+
+def _shoved_joint(rig: Rig) -> str:
+    """One with ends if there is one, so that the shove trips the travel guard."""
+    joints = rig.settings.joints
+    return max(joints, key=lambda name: (bool(joints[name].travel), joints[name].home != "none"))
+
+
+def _tour(rig: Rig) -> Iterator[str]:
+    for name, goal in rig.task(None).goals.items():
+        for at_s, share in zip(range(0, RUN_S, TOUR_EVERY_S), itertools.cycle(TOUR), strict=False):
+            yield f"{name}={goal.range[0] + share * (goal.range[1] - goal.range[0])}@{at_s}"
 
 
 def _unused(folder: Path) -> Path:

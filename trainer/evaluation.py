@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from runtime.errors import Failure
-from runtime.faults import fault_name
-from runtime.policy.controller import output_order
 from runtime.policy.file import Policy, card_of
 from runtime.policy.fit import check_fit
-from runtime.policy.signals import Feature, Flags, Output
+from runtime.policy.interface import Interface
+from runtime.policy.signals import Flags
 from runtime.rig import Rig
 from sim.episodes import Episodes, Step
 
@@ -61,13 +60,10 @@ class Player:
     rig: Rig
     task: str
     reset: Callable[[], None] = lambda: None
-    features: Sequence[Feature] = ()
-    outputs: Sequence[Output] = ()
+    interface: Interface | None = None
 
     def episodes(self, rigs: int, rng: np.random.Generator) -> Episodes:
-        return Episodes(
-            self.rig, self.task, rigs, rng, features=self.features, outputs=self.outputs
-        )
+        return Episodes(self.rig, self.task, rigs, rng, interface=self.interface)
 
     def steps(self, batch: Episodes) -> Iterator[tuple[Step, Flags]]:
         """Plays one episode on each rig. With each step come the rows that were still playing."""
@@ -78,7 +74,7 @@ class Player:
             if self.act:
                 actions = np.asarray(self.act(batch.observe()))
             else:
-                actions = batch.rng.uniform(-1, 1, (batch.rigs, batch.motors))
+                actions = batch.random_actions(batch.rng)
             if not np.isfinite(actions[live]).all():
                 raise Failure("The policy gave an action that is not finite; train it again.")
             step = batch.step(np.where(live[:, None], actions, 0).astype(np.float64))
@@ -118,14 +114,13 @@ def player_of(policy: Policy, rig: Rig | None = None) -> Player:
     card = card_of(policy)
     rig = rig or card.rig
     check_fit(card, rig)
-    order = output_order(card.outputs, rig.settings)
+    order = card.interface.order_for(rig.settings)
     return Player(
-        lambda observations: policy.act(observations)[:, order],
+        lambda observations: policy.act(observations).reshape(len(observations), -1)[:, order],
         rig,
         rig.task_name(policy.task),
         policy.reset,
-        card.features,
-        [card.outputs[index] for index in order],
+        card.interface,
     )
 
 
@@ -158,4 +153,4 @@ def evaluation_of(outcomes: Sequence[Outcome]) -> Evaluation:
 def _ending(step: Step, row: int) -> str:
     if step.succeeded[row]:
         return SUCCESS
-    return fault_name(step.faults[row]) if step.faults[row] else MISSED
+    return step.ending_name(row) or MISSED

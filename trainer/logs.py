@@ -20,6 +20,7 @@ COLUMNS = (
     "value_loss",
     "kl",
     "action_std",
+    "range_width",
     "format",
 )
 LINE_EVERY_S = 5.0  # when stderr is no terminal
@@ -61,6 +62,8 @@ class Logs:
         if "practice_return" in row:
             text += f", return {row['practice_return']:.0f}"
             text += f", success {row['practice_success_rate']:.0%}"
+        if "range_width" in row:
+            text += f", ranges x{row['range_width']:.2f}"
         self._bar.update(self._task, completed=row["steps"], description=text)
         if not self._console.is_terminal and row["seconds"] >= self._line_due_s:
             self._console.print(f"Training: {text}")

@@ -1,11 +1,14 @@
 """The actor and the critic. Each normalises its own input, so that an export cannot forget to."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+
+from runtime.policy.interface import Interface
 
 
 class Normaliser(nn.Module):
@@ -55,23 +58,99 @@ def mlp(sizes: Sequence[int], last_gain: float, generator: torch.Generator) -> n
 
 
 class Actor(nn.Module):
-    """A Gaussian policy. Called, it gives what is deployed: the mean, clipped."""
+    """Called, it gives what is deployed. Its methods take `heads`, which the body gives."""
 
     def __init__(
-        self, inputs: int, hidden: Sequence[int], outputs: int, generator: torch.Generator
+        self, inputs: int, hidden: Sequence[int], heads: int, generator: torch.Generator
     ) -> None:
         super().__init__()
         self.normaliser = Normaliser(inputs)
-        self.body = mlp([inputs, *hidden, outputs], 0.01, generator)
-        self.log_std = nn.Parameter(torch.full((outputs,), math.log(0.5)))
+        self.body = mlp([inputs, *hidden, heads], 0.01, generator)
 
-    def log_probability(self, means: Tensor, actions: Tensor) -> Tensor:
-        """Up to a constant, which cancels in every ratio. Takes (..., outputs), gives (...)."""
-        z = (actions - means) * (-self.log_std).exp()
+    def heads(self, observations: Tensor) -> Tensor:
+        return self.body(self.normaliser(observations))
+
+    @abstractmethod
+    def sample(self, heads: Tensor, generator: torch.Generator) -> Tensor:
+        """(..., motors)"""
+
+    @abstractmethod
+    def log_probability(self, heads: Tensor, actions: Tensor) -> Tensor:
+        """Up to a constant, which cancels in every ratio. Takes (..., motors), gives (...)."""
+
+    @abstractmethod
+    def entropy(self, heads: Tensor) -> Tensor:
+        """Its mean, up to a constant."""
+
+    @abstractmethod
+    def mirrored(self, rows: Tensor) -> Tensor:
+        """Reorders or negates (heads, ...) as reversing every motor would."""
+
+
+class GaussianActor(Actor):
+    """Deployed as its mean, clipped."""
+
+    def __init__(
+        self, inputs: int, hidden: Sequence[int], motors: int, generator: torch.Generator
+    ) -> None:
+        super().__init__(inputs, hidden, motors, generator)
+        self.log_std = nn.Parameter(torch.full((motors,), math.log(0.5)))
+
+    def sample(self, heads: Tensor, generator: torch.Generator) -> Tensor:
+        return heads + self.log_std.exp() * torch.randn(heads.shape, generator=generator)
+
+    def log_probability(self, heads: Tensor, actions: Tensor) -> Tensor:
+        z = (actions - heads) * (-self.log_std).exp()
         return (-0.5 * z**2 - self.log_std).sum(-1)
 
+    def entropy(self, heads: Tensor) -> Tensor:
+        return self.log_std.sum()
+
+    def mirrored(self, rows: Tensor) -> Tensor:
+        return -rows
+
     def forward(self, observations: Tensor) -> Tensor:
-        return self.body(self.normaliser(observations)).clamp(-1.0, 1.0)
+        return self.heads(observations).clamp(-1.0, 1.0)
+
+
+class ChoosingActor(Actor):
+    """Has a logit for each choice of each motor, and is deployed as the likeliest."""
+
+    def __init__(
+        self,
+        inputs: int,
+        hidden: Sequence[int],
+        motors: int,
+        choices: int,
+        generator: torch.Generator,
+    ) -> None:
+        super().__init__(inputs, hidden, motors * choices, generator)
+        self.shape = motors, choices
+
+    def sample(self, heads: Tensor, generator: torch.Generator) -> Tensor:
+        gumbel = -torch.empty_like(heads).exponential_(generator=generator).log()
+        return (heads + gumbel).unflatten(-1, self.shape).argmax(-1)
+
+    def log_probability(self, heads: Tensor, actions: Tensor) -> Tensor:
+        logs = heads.unflatten(-1, self.shape).log_softmax(-1)
+        return logs.gather(-1, actions.long()[..., None]).sum((-1, -2))
+
+    def entropy(self, heads: Tensor) -> Tensor:
+        logs = heads.unflatten(-1, self.shape).log_softmax(-1)
+        return -(logs.exp() * logs).sum((-1, -2)).mean()
+
+    def mirrored(self, rows: Tensor) -> Tensor:
+        return rows.unflatten(0, self.shape).flip(1).flatten(0, 1)
+
+    def forward(self, observations: Tensor) -> Tensor:
+        return self.heads(observations).unflatten(-1, self.shape).argmax(-1)
+
+
+def new_actor(interface: Interface, hidden: Sequence[int], generator: torch.Generator) -> Actor:
+    inputs, motors = len(interface.features), len(interface.outputs)
+    if interface.choices:
+        return ChoosingActor(inputs, hidden, motors, interface.choices, generator)
+    return GaussianActor(inputs, hidden, motors, generator)
 
 
 class Critic(nn.Module):

@@ -7,10 +7,11 @@ from operator import attrgetter
 import torch
 from torch import Tensor, nn
 
+from runtime.policy.interface import Interface
 from runtime.tables import Table
 from trainer.collector import Rollout
 from trainer.mirror import symmetrise
-from trainer.networks import Actor, Critic, Normaliser
+from trainer.networks import Critic, GaussianActor, Normaliser, new_actor
 
 
 class PpoSettings(Table, frozen=True):
@@ -52,9 +53,8 @@ class Ppo(nn.Module):
     def __init__(
         self,
         settings: PpoSettings,
-        observation_size: int,
+        interface: Interface,
         state_size: int,
-        motors: int,
         rate_hz: float,
         seed: int,
         mirror_signs: Sequence[float] | None = None,
@@ -63,21 +63,20 @@ class Ppo(nn.Module):
         super().__init__()
         self.settings = settings
         self.generator = torch.Generator().manual_seed(seed)
-        self.actor = Actor(observation_size, settings.actor_hidden, motors, self.generator)
+        self.actor = new_actor(interface, settings.actor_hidden, self.generator)
         self.critic = Critic(state_size, settings.critic_hidden, self.generator)
         self._signs = None if mirror_signs is None else torch.tensor(mirror_signs).float()
-        self._observation_size = observation_size
+        self._observation_size = len(interface.features)
         self._symmetrise(lambda parameter: parameter)
         self.reward_normaliser = Normaliser(1)
         self._learned = [*self.actor.parameters(), *self.critic.parameters()]
         self.optimiser = torch.optim.Adam(self._learned, settings.learning_rate, fused=True)
         # A running average of the actor's weights is steadier than the actor, so it is deployed.
         self.deployed = copy.deepcopy(self.actor).requires_grad_(False)
-        self._discount = 1 - 1 / (settings.horizon_s * rate_hz)
+        self._discount = 1 - min(interface.task.action_repeat / (settings.horizon_s * rate_hz), 0.5)
 
     def explore(self, observations: Tensor) -> Tensor:
-        means = self.actor.body(self.actor.normaliser(observations))
-        return means + self.actor.log_std.exp() * torch.randn(means.shape, generator=self.generator)
+        return self.actor.sample(self.actor.heads(observations), self.generator)
 
     def _show(self, rollout: Rollout) -> None:
         """Updates the normalisers."""
@@ -102,12 +101,13 @@ class Ppo(nn.Module):
             for observations, states, actions, old, advantages, returns in zip(
                 *batches, strict=True
             ):
-                log_ratio = actor.log_probability(actor.body(observations), actions) - old
+                heads = actor.body(observations)
+                log_ratio = actor.log_probability(heads, actions) - old
                 ratio = log_ratio.exp()
                 clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
                 policy_loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
                 value_loss = nn.functional.mse_loss(critic.body(states).squeeze(-1), returns)
-                entropy = actor.log_std.sum()
+                entropy = actor.entropy(heads)
 
                 self.optimiser.zero_grad()
                 (policy_loss + value_loss - settings.entropy_weight * entropy).backward()
@@ -120,12 +120,16 @@ class Ppo(nn.Module):
         self._average(settings.averaging if steps_so_far else 1.0)
         means = torch.stack(measures).mean(0).tolist()
         named = dict(zip(("policy_loss", "value_loss", "kl"), means, strict=True))
-        return named | {"action_std": actor.log_std.detach().exp().mean().item()}
+        if isinstance(actor, GaussianActor):
+            named["action_std"] = actor.log_std.detach().exp().mean().item()
+        return named
 
     def _symmetrise(self, part: Callable[[Tensor], Tensor]) -> None:
         if self._signs is not None:
-            symmetrise(self.actor.body, self._signs[: self._observation_size], -1.0, part)
-            symmetrise(self.critic.body, self._signs, 1.0, part)
+            symmetrise(
+                self.actor.body, self._signs[: self._observation_size], self.actor.mirrored, part
+            )
+            symmetrise(self.critic.body, self._signs, torch.positive, part)
 
     def _average(self, share: float) -> None:
         pairs = zip(

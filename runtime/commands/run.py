@@ -22,6 +22,10 @@ from runtime.stopping import interrupt, on_stop_signal
 @port_option
 @click.option("--seconds", type=float, help="Stop this long after the policy's first tick.")
 @click.option("--log", metavar="LOG.csv", type=PATH, help="Record every tick.")
+@click.option(
+    "--goal", "goals", metavar="NAME=VALUE[@SECONDS]", multiple=True,
+    help="Set a goal, at the start or later. You can also type NAME=VALUE while it runs.",
+)  # fmt: skip
 @click.option("--dry-run", is_flag=True, help="Run the policy with the motor off; home by hand.")
 @uncalibrated_option
 @yes_option
@@ -32,6 +36,7 @@ def run(
     port: str | None,
     seconds: float | None,
     log: Path | None,
+    goals: tuple[str, ...],
     dry_run: bool,
     uncalibrated: bool,
     yes: bool,
@@ -39,7 +44,7 @@ def run(
 ) -> int:
     """Home a rig and run a policy on it, until Ctrl-C or a fault."""
     from runtime.control.session import run_policy
-    from runtime.control.supervisor import Outcome
+    from runtime.control.supervisor import Outcome, orders_for
     from runtime.link.ports import open_to_run
     from runtime.policy.file import Policy, card_of
     from runtime.policy.fit import check_fit, doubts
@@ -54,10 +59,13 @@ def run(
             check_fit(card_of(policy), rig)
             for doubt in (*doubts(card_of(policy), rig), *encoder_warnings(rig.settings)):
                 warn(doubt)
+            orders = orders_for(policy, rig)
+            orders.schedule(goals)
             opened = open_to_run(port, rig, uncalibrated)
             outcome = run_policy(
                 policy, rig, opened,
                 seconds=seconds, log=log, dry_run=dry_run, confirm=not yes, as_json=as_json,
+                orders=orders, typed_goals=True,
             )  # fmt: skip
         except KeyboardInterrupt:
             outcome = Outcome(interrupted=True)

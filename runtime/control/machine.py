@@ -40,6 +40,7 @@ class Tick:
     phase: str
     episode: int
     command: Sequence[int] | None = None  # the duties that answered it
+    goals: Sequence[float] = ()  # as the policy saw them
 
     def pressed(self, joint: int, direction: int) -> bool:
         return bool(self.state.inputs & switch_bit(joint, direction))

@@ -3,7 +3,7 @@
 import itertools
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from firmware_protocol.integers import FULL_DUTY
@@ -30,11 +30,16 @@ def set_aside(path: Path) -> Path | None:
 
 
 class Recording:
-    def __init__(self, path: Path, settings: Settings) -> None:
+    def __init__(
+        self, path: Path, settings: Settings, goals: Mapping[str, str] | None = None
+    ) -> None:
+        """`goals` gives each one's unit."""
+        self._no_goals = [""] * len(goals or {})
         columns = ["time_s", "tick", "phase", "episode"]
         columns += [f"{name}_{joint.unit}" for name, joint in settings.joints.items()]
         columns += [f"{name}_counts" for name in settings.joints]
         columns += [f"{name}_{what}" for what in ("duty", "command") for name in settings.motors]
+        columns += [f"goal_{name}_{unit}" for name, unit in (goals or {}).items()]
         columns += ["reply_ms", "status", "fault", "format"]
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -66,9 +71,9 @@ class Recording:
     def _keep_writing(self) -> None:
         while not self._closing.wait(FLUSH_S):
             # The newest is held back, in case it turns out to be the last.
-            self._write([_row(self._ticks.popleft()) for _ in range(len(self._ticks) - 1)])
-        last = [_row(self._ticks.pop(), self._last_fault)] if self._ticks else []
-        self._write([*map(_row, self._ticks), *last])
+            self._write([self._row(self._ticks.popleft()) for _ in range(len(self._ticks) - 1)])
+        last = [self._row(self._ticks.pop(), self._last_fault)] if self._ticks else []
+        self._write([*map(self._row, self._ticks), *last])
 
     def _write(self, rows: list[str]) -> None:
         data = "".join(rows).encode()
@@ -82,21 +87,21 @@ class Recording:
             self._broken = True
         self._size += len(data)
 
-
-def _row(tick: Tick, fault: str = "") -> str:
-    state = tick.state
-    commands: Sequence[int | None] = tick.command or [None for _ in state.duties]
-    cells = [
-        f"{tick.time_s:.3f}",
-        tick.number,
-        tick.phase,
-        tick.episode,
-        *("" if position is None else f"{position:.6f}" for position in tick.positions),
-        *tick.counts,
-        *("" if duty is None else duty / FULL_DUTY for duty in (*state.duties, *commands)),
-        "" if state.reply_ms == NO_REPLY else state.reply_ms,
-        status_name(state.status),
-        fault or (fault_name(state.fault) if state.fault else ""),
-        RECORDING_FORMAT,
-    ]
-    return ",".join(map(str, cells)) + "\n"
+    def _row(self, tick: Tick, fault: str = "") -> str:
+        state = tick.state
+        commands: Sequence[int | None] = tick.command or [None for _ in state.duties]
+        cells = [
+            f"{tick.time_s:.3f}",
+            tick.number,
+            tick.phase,
+            tick.episode,
+            *("" if position is None else f"{position:.6f}" for position in tick.positions),
+            *tick.counts,
+            *("" if duty is None else duty / FULL_DUTY for duty in (*state.duties, *commands)),
+            *([f"{goal:.6f}" for goal in tick.goals] or self._no_goals),
+            "" if state.reply_ms == NO_REPLY else state.reply_ms,
+            status_name(state.status),
+            fault or (fault_name(state.fault) if state.fault else ""),
+            RECORDING_FORMAT,
+        ]
+        return ",".join(map(str, cells)) + "\n"

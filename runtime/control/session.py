@@ -1,6 +1,6 @@
 """One connection to a rig, from the greeting to the closed recording."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,11 +10,12 @@ from runtime.control.operator import ConsoleOperator
 from runtime.control.recording import Recording, set_aside
 from runtime.control.round_trip import refuse_slow_link
 from runtime.control.status import StatusLine
-from runtime.control.supervisor import Outcome, Supervisor
+from runtime.control.supervisor import Outcome, Supervisor, orders_for
 from runtime.faults import RigFault
 from runtime.link.ports import Port
 from runtime.policy.file import Policy, card_of
 from runtime.rig import Rig
+from runtime.task.orders import Orders
 
 
 class Session:
@@ -45,6 +46,7 @@ class Session:
             raise
         finally:
             written = self._recording is None or self._recording.close(fault)
+            self._console.take_orders(None)
             self._status.close()
         if not written:
             raise RigFault("recording")
@@ -55,10 +57,15 @@ class Session:
             self.machine.ask(self._console, "confirm")
             self.must_confirm = False
 
-    def record_to(self, log: Path) -> None:
+    def record_to(self, log: Path, goals: Mapping[str, str] | None = None) -> None:
         if earlier := set_aside(log):
             self.say(f"The earlier {log.name} is now {earlier.name}.")
-        self._recording = Recording(log, self._rig.settings)
+        self._recording = Recording(log, self._rig.settings, goals)
+
+    def take_typed(self, orders: Orders) -> None:
+        """Lets lines on stdin set the goals."""
+        self.say(f"To set a goal, type NAME=VALUE and press Enter: {orders.describe()}.")
+        self._console.take_orders(orders.obey)
 
     def _watch(self, tick: Tick) -> None:
         self._status.show(tick)
@@ -76,19 +83,25 @@ def run_policy(
     dry_run: bool = False,
     confirm: bool = False,
     as_json: bool = False,
+    orders: Orders | None = None,
+    typed_goals: bool = False,
 ) -> Outcome:
     """Closes the port. A fault or a KeyboardInterrupt ends the run with an outcome all the same."""
+    orders = orders or orders_for(policy, rig)
     outcome, session = Outcome(), Session(rig, port, confirm and not dry_run, as_json)
     try:
         with session.connected() as machine:
-            if log:
-                session.record_to(log)
-            if not dry_run:
-                refuse_slow_link(machine, card_of(policy).rig.settings.randomise.delay_s[1])
-            session.confirm()
-            Supervisor(machine, policy, session.operator, outcome, dry_run, session.say).run(
-                seconds
+            supervisor = Supervisor(
+                machine, policy, rig, session.operator, outcome, orders.wanted, dry_run, session.say
             )
+            if log:
+                session.record_to(log, orders.units)
+            if not dry_run:
+                refuse_slow_link(machine, card_of(policy).longest_delay_s)
+            session.confirm()
+            if typed_goals and orders.units:
+                session.take_typed(orders)
+            supervisor.run(seconds)
     except KeyboardInterrupt:
         outcome.interrupted = True
     except RigFault as fault:

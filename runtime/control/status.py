@@ -68,6 +68,8 @@ class StatusLine:
         duties = tick.command or tick.state.duties
         for name, duty in zip(self._settings.motors, duties, strict=True):
             parts.append(f"{name} {duty / FULL_DUTY:+.2f}")
+        if tick.goals:
+            parts.append("goal " + " ".join(f"{goal:+.3f}" for goal in tick.goals))
         return "  ".join(parts)
 
 

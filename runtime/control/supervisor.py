@@ -1,17 +1,29 @@
 """A run: episodes of the policy, with a safety reset between them, until time is up or a fault."""
 
 import math
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from firmware_protocol.integers import FULL_DUTY
 from firmware_protocol.messages import Fault, Mode, Status
 from runtime.control import homing
 from runtime.control.creep import recentre
+from runtime.control.grasp import grasp
 from runtime.control.machine import Machine
 from runtime.control.operator import Operator
 from runtime.faults import RigFault, fault_name
+from runtime.policy.controller import Controller
 from runtime.policy.file import Policy, card_of, fresh_controller
-from runtime.rig.task import StartUpright
+from runtime.policy.signals import Floats
+from runtime.rig import Rig
+from runtime.rig.task import StartUpright, Task
+from runtime.task.judge import ENDINGS, Judge
+from runtime.task.orders import Orders
+from runtime.task.state import State, by_name
 
 RECOVERABLE = (Fault.TRAVEL, Fault.SPEED)
 BRAKING_S = 0.6
@@ -29,7 +41,7 @@ class Outcome:
     rig_seconds: float = 0.0  # homing included
     episodes: int = 0
     resets: list[str] = field(default_factory=list)  # why each episode ended
-    upright_s: float = 0.0  # for how long, at the end, the task's success test had held
+    upright_s: float = 0.0  # for how long, at the end, the task's success terms had held
     ticks: int = 0
     missed_ticks: int = 0
 
@@ -38,7 +50,7 @@ class Outcome:
 
     def summary(self) -> str:
         return (
-            f"Ran {self.seconds:.1f} s, upright for the last {self.upright_s:.1f} s. "
+            f"Ran {self.seconds:.1f} s, on target for the last {self.upright_s:.1f} s. "
             f"Safety resets: {', '.join(self.resets) or 'none'}. Fault: {self.fault or 'none'}. "
             f"Missed ticks: {self.missed_ticks}."
         )
@@ -48,26 +60,58 @@ class _TimeIsUp(Exception):
     pass
 
 
+def _unmeasured() -> Floats:
+    """A user's function may ask for a joint that only the simulator knows."""
+    return np.array([np.nan])
+
+
+def own_task(policy: Policy, rig: Rig) -> Task:
+    """The rig's task comes before the policy's copy of it, as its terms are the user's limits."""
+    return rig.settings.tasks.get(policy.task, card_of(policy).interface.task)
+
+
+def orders_for(policy: Policy, rig: Rig) -> Orders:
+    return Orders(card_of(policy).interface.task, own_task(policy, rig))
+
+
 class Supervisor:
+    """`goals` is given the seconds since the policy's first tick, and returns those wanted."""
+
     def __init__(
         self,
         machine: Machine,
         policy: Policy,
+        rig: Rig,
         operator: Operator,
         outcome: Outcome,
+        goals: Callable[[float], Sequence[float]],
         dry_run: bool = False,
         say: Callable[[str], None] = lambda text: None,
     ) -> None:
-        self._outcome = outcome
+        self._outcome, self._goals = outcome, goals
         self._machine, self._policy, self._operator = machine, policy, operator
         self._dry_run, self._say = dry_run, say
-        # The rig's own task comes first: its angles are the user's limits.
-        trained_task = card_of(policy).rig.settings.tasks[policy.task]
-        self._task = machine.settings.tasks.get(policy.task, trained_task)
+        self._task = own_task(policy, rig)
+        self._judge = Judge(rig, self._task)
         self._first_tick_s: float | None = None
+        # A function of the user's that fails should do so before a motor moves.
+        at_rest = self._state(
+            fresh_controller(policy, rig.settings), 0.0, [0] * len(rig.settings.motors)
+        )
+        self._judge.on_target(at_rest)
+        self._judge.endings(at_rest)
 
     def run(self, seconds: float | None = None) -> None:
         """Raises RigFault on any fault that a safety reset may not clear. The caller disarms."""
+        homing.home(self._machine, self._operator, by_hand=self._dry_run)
+        with self.time_limit(seconds):
+            while True:
+                self._prepare()
+                self._reset(self.episode())
+
+    @contextmanager
+    def time_limit(self, seconds: float | None) -> Iterator[None]:
+        """Ends the block that long after the policy's first tick."""
         machine, outcome = self._machine, self._outcome
 
         def mind_the_time() -> None:
@@ -76,47 +120,61 @@ class Supervisor:
                 if seconds is not None and outcome.seconds >= seconds:
                     raise _TimeIsUp
 
-        try:
-            homing.home(machine, self._operator, by_hand=self._dry_run)
-            with machine.after_each_read(mind_the_time):
-                while True:
-                    self._reset(self._episode())
-        except _TimeIsUp:
-            pass
+        with suppress(_TimeIsUp), machine.after_each_read(mind_the_time):
+            yield
 
-    def _episode(self) -> str:
-        """Runs the policy, and returns why it stopped."""
-        machine, outcome, task = self._machine, self._outcome, self._task
+    def episode(self) -> str:
+        """Runs the policy from where the rig stands, and returns why it stopped."""
+        machine, outcome, judge = self._machine, self._outcome, self._judge
         controller = fresh_controller(self._policy, machine.settings)
-        if task.start_upright:
-            self._wait_until_held(task.start_upright)
+        judge.reset()
         tick = machine.read() if self._dry_run else machine.arm(Mode.RUN)
         outcome.episodes += 1
         tick.phase = machine.phase = "dry_run" if self._dry_run else "policy"
         tick.episode = machine.episode = outcome.episodes
         if self._first_tick_s is None:
             self._first_tick_s = tick.time_s
-        if task.start_upright:
-            self._operator.ask("release", joint=task.start_upright.joint)
-        fallen_s = tick.time_s
+        if self._task.start_upright:
+            self._operator.ask("release", joint=self._task.start_upright.joint)
+        strayed_s = start_s = tick.time_s
+        duties = [0] * len(machine.settings.motors)
         while tick.state.status != Status.FAULT:
-            if task.end and self._tilt_deg(task.end.joint) > task.end.beyond_deg:
-                return "episode_end"
+            wanted, last_duties = self._goals(outcome.seconds), duties
             try:
-                duties = controller(tick.number, machine.from_zero())
+                duties = controller(tick.number, machine.from_zero(), wanted)
             except ValueError as error:
                 raise RigFault("non_finite_action") from error
+            state = self._state(controller, tick.time_s - start_s, last_duties)
+            if ending := judge.endings(state)[0]:
+                return ENDINGS[ending]
             machine.drive(duties, pretend=self._dry_run)
             if (dead := controller.prod.unanswered[0]).any() and not self._dry_run:
                 raise RigFault("frozen_encoder", machine.names[dead.argmax()])
 
-            if self._tilt_deg(task.success.joint) > task.success.within_deg:
-                fallen_s = tick.time_s
-            outcome.upright_s = round(tick.time_s - fallen_s, 6)
+            if not judge.on_target(state).all():
+                strayed_s = tick.time_s
+            tick.goals = controller.observer.goals.positions[0].tolist()
+            outcome.upright_s = round(tick.time_s - strayed_s, 6)
             outcome.ticks += 1
             answered, tick = tick.number, machine.read(tolerate=RECOVERABLE)
             outcome.missed_ticks += tick.number - answered - 1
         return fault_name(tick.state.fault)
+
+    def _state(self, controller: Controller, time_s: float, duties: Sequence[int]) -> State:
+        settings, observer = self._machine.settings, controller.observer
+        return State(
+            np.array([time_s]),
+            defaultdict(_unmeasured, by_name(settings.joints, observer.positions)),
+            defaultdict(_unmeasured, by_name(settings.joints, observer.speeds)),
+            by_name(card_of(self._policy).interface.task.goals, observer.goals.positions),
+            by_name(settings.motors, np.array([duties]) / FULL_DUTY),
+        )
+
+    def _prepare(self) -> None:
+        if self._task.grasp and not self._dry_run:
+            grasp(self._machine, self._operator, self._task.grasp)
+        if self._task.start_upright:
+            self._wait_until_held(self._task.start_upright)
 
     def _reset(self, reason: str) -> None:
         machine, outcome = self._machine, self._outcome

@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 
 from runtime.errors import one_line
-from runtime.policy.signals import Feature, Output
+from runtime.policy.interface import GOAL_KINDS, Feature, Interface, Output
+from runtime.rig.randomise import Randomise
 from runtime.rig.schema import Rig
 from runtime.rig.values import Name
 from runtime.tables import Table, convert
@@ -17,7 +18,7 @@ MAX_REPLAY_TICKS = 1000
 
 
 class Replay(Table, frozen=True):
-    """Counts, tick by tick, and the duties that they gave where the policy was made."""
+    """Counts, tick by tick, and the duties that they gave, with each goal at its default."""
 
     counts: list[list[int]]
     duties: list[list[int]]
@@ -33,6 +34,15 @@ class Card(Table, frozen=True):
     replay: Replay
     evaluation: dict[str, Any]
     provenance: dict[str, Any]
+    widened: Randomise | None = None  # the ranges that adaptive randomisation reached
+
+    @property
+    def interface(self) -> Interface:
+        return Interface(self.features, self.outputs, self.rig.settings.tasks[self.task])
+
+    @property
+    def longest_delay_s(self) -> float:
+        return (self.widened or self.rig.settings.randomise).delay_s[1]
 
     def __post_init__(self) -> None:
         settings = self.rig.settings
@@ -43,10 +53,15 @@ class Card(Table, frozen=True):
         if not self.features:
             raise ValueError("it has no features")
         for feature in self.features:
-            of_motor = feature.kind == "action"
-            known = feature.source in (settings.motors if of_motor else settings.joints)
-            if not known or of_motor != (feature.ticks_ago > 0):
-                raise ValueError(f"its rig cannot give the {feature.kind} of {feature.source}")
+            if feature.kind == "action":
+                known = feature.source in settings.motors and feature.ticks_ago > 0
+            else:
+                of_goal = feature.kind in GOAL_KINDS
+                known = feature.source in (
+                    self.interface.task.goals if of_goal else settings.joints
+                )
+            if not known:
+                raise ValueError(f"its rig cannot give {feature}")
         counts, duties = self.replay.counts, self.replay.duties
         if not (
             len(counts) == len(duties) <= MAX_REPLAY_TICKS

@@ -4,49 +4,53 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from runtime.policy.interface import Interface
 from runtime.policy.network import Network
 from runtime.policy.prod import Prod
-from runtime.policy.signals import ActionMap, Feature, Observer, Output
+from runtime.policy.signals import ActionMap, Chooser, Observer
 from runtime.rig.schema import Settings
 
 
 class Controller:
     """One episode's worth of control. Counts and duties are in the order of `settings`."""
 
-    def __init__(
-        self,
-        network: Network,
-        features: Sequence[Feature],
-        outputs: Sequence[Output],
-        settings: Settings,
-    ) -> None:
-        self._network = network
-        self._observer, self.prod = Observer(features, settings), Prod(settings)
-        self._order = output_order(outputs, settings)
-        self._action_map = ActionMap([outputs[index] for index in self._order])
-        self._actions = np.zeros((1, len(outputs)))
-        self._tick: int | None = None
+    def __init__(self, network: Network, interface: Interface, settings: Settings) -> None:
+        self._network, self._repeat = network, interface.task.action_repeat
+        self._order, interface = interface.order_for(settings), interface.reordered(settings)
+        self.observer, self.prod = Observer(interface, settings), Prod(settings)
+        self._chooser, self._action_map = Chooser(interface), ActionMap(interface.outputs)
+        self._actions = self._chooser.actions
+        self._first: int | None = None
+        self._age = -1  # of the episode, in ticks, at the last call
         network.reset()
 
-    def __call__(self, tick: int, counts: Sequence[int]) -> list[int]:
-        """Raises ValueError if the network's answer is not a finite action for each motor."""
+    def __call__(self, tick: int, counts: Sequence[int], goals: Sequence[float] = ()) -> list[int]:
+        """Raises ValueError if the network's answer is not an action for each motor."""
         row = np.array([counts])
-        if self._tick is None:
-            self._observer.reset(row)
+        if self._first is None:
+            self._first = tick
+        age = tick - self._first
+        its_turn, late = age // self._repeat > self._age // self._repeat, age % self._repeat
+        if its_turn and late:  # that turn's own state was lost, so it goes by the one before
+            self._decide()
+        if age == 0:
+            self.observer.reset(row)
             self.prod.reset(row)
         else:
-            ticks = np.array([tick - self._tick])
-            self._observer.update(row, ticks, self._actions)
+            ticks = np.array([age - self._age])
+            for _ in range(ticks[0]):
+                self.observer.goals.advance()
+            self.observer.update(row, ticks, self._actions)
             self.prod.update(row, ticks)
-        self._tick = tick
-        try:
-            actions = self._network(self._observer.observe()).reshape(self._actions.shape)
-        except Exception as error:
-            raise ValueError(str(error)) from error
-        self._actions = self.prod.override(actions[:, self._order].astype(np.float64))
+        self._age, self.observer.goals.wanted[0] = age, goals
+        if its_turn and not late:
+            self._decide()
+        self._actions = self.prod.override(self._chooser.actions).copy()
         return self._action_map(self._actions)[0].tolist()
 
-
-def output_order(outputs: Sequence[Output], settings: Settings) -> list[int]:
-    """Which of a policy's outputs drives each motor, as a rig may list them in another order."""
-    return [[output.motor for output in outputs].index(name) for name in settings.motors]
+    def _decide(self) -> None:
+        try:
+            given = self._network(self.observer.observe()).reshape(self._actions.shape)
+        except Exception as error:
+            raise ValueError(str(error)) from error
+        self._chooser.choose(given[:, self._order].astype(np.float64))

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -49,10 +50,12 @@ class Policy:
     def rate_hz(self) -> float:
         return self._card.rate_hz
 
-    def act(self, observation: ArrayLike) -> NDArray[np.float32]:
+    def act(self, observation: ArrayLike) -> NDArray[Any]:
         """The action for an observation of `sim.make`, or for a batch of them."""
         single = np.ndim(observation) == 1
         actions = self._network(np.atleast_2d(observation))
+        if self._card.interface.choices and actions.shape[1] == 1:  # a Discrete space has no axis
+            actions = actions[:, 0]
         return actions[0] if single else actions
 
     def reset(self) -> None:
@@ -61,10 +64,10 @@ class Policy:
 
     def _replay(self) -> str | None:
         controller = fresh_controller(self, self._card.rig.settings)
-        replay = self._card.replay
+        replay, goals = self._card.replay, self._card.interface.task.goals.values()
         for tick, (counts, expected) in enumerate(zip(replay.counts, replay.duties, strict=True)):
             try:
-                duties = controller(tick, counts)
+                duties = controller(tick, counts, [goal.default for goal in goals])
             except ValueError as error:
                 return one_line(error, 160)
             if np.abs(np.subtract(duties, expected)).max() > REPLAY_TOLERANCE:
@@ -80,4 +83,4 @@ def card_of(policy: Policy) -> Card:
 
 
 def fresh_controller(policy: Policy, settings: Settings) -> Controller:
-    return Controller(policy._network, policy._card.features, policy._card.outputs, settings)
+    return Controller(policy._network, policy._card.interface, settings)

@@ -6,6 +6,7 @@ from runtime.errors import BadInput
 from runtime.policy.card import Card
 from runtime.rig.hardware import Joint, Motor
 from runtime.rig.schema import Rig, Settings
+from runtime.rig.task import Task
 
 # How far a rig may differ from the one trained on, as ratios.
 MIN_TRAVEL = 0.9
@@ -49,6 +50,27 @@ def _misfits(card: Card, settings: Settings) -> Iterator[str]:
     else:
         for name, motor in settings.motors.items():
             yield from _motor_misfits(f"motors.{name}", motor, trained.motors[name])
+    task = card.interface.task
+    if own := settings.tasks.get(card.task):
+        yield from _task_misfits(f"tasks.{card.task}", own, task)
+    elif task.goals or task.grasp or task.functions:  # these bring limits, which are the rig's
+        yield f"it has no tasks.{card.task}"
+
+
+def _task_misfits(path: str, task: Task, trained: Task) -> Iterator[str]:
+    followers = [{name: goal.joints for name, goal in t.goals.items()} for t in (task, trained)]
+    if followers[0] != followers[1]:
+        yield _differs(f"{path}.goals", *followers)
+    else:
+        for name, goal in task.goals.items():
+            then, key = trained.goals[name], f"{path}.goals.{name}"
+            if goal.range[0] >= then.range[1] or goal.range[1] <= then.range[0]:
+                yield _differs(f"{key}.range_{goal.unit}", goal.range, then.range)
+            if goal.max_speed < then.max_speed:
+                yield _differs(f"{key}.max_speed_{goal.unit}_s", goal.max_speed, then.max_speed)
+    fingers = [t.grasp and t.grasp.fingers for t in (task, trained)]
+    if fingers[0] != fingers[1]:
+        yield _differs(f"{path}.grasp.fingers", *fingers)
 
 
 def _joint_misfits(path: str, joint: Joint, trained: Joint) -> Iterator[str]:
@@ -57,6 +79,8 @@ def _joint_misfits(path: str, joint: Joint, trained: Joint) -> Iterator[str]:
         return
     if bool(joint.travel) != bool(trained.travel) or joint.travel < MIN_TRAVEL * trained.travel:
         yield _differs(f"{path}.travel_{joint.unit}", joint.travel, trained.travel)
+    if joint.home == "none" != trained.home:
+        yield _differs(f"{path}.home", joint.home, trained.home)
     if joint.counts_per_unit < MIN_RESOLUTION * trained.counts_per_unit:
         yield _differs(f"{path}.encoder.{joint.scale_key}", joint.scale, trained.scale)
 

@@ -4,109 +4,122 @@ Training and the control loop both call these classes, so that neither can diffe
 They keep explicit state, take a leading batch axis and read no clock.
 """
 
-from collections.abc import Sequence
-from typing import Annotated, Literal
-
 import numpy as np
-from msgspec import Meta
 from numpy.typing import NDArray
 
 from firmware_protocol.integers import FULL_DUTY
+from runtime.policy.interface import GOAL_KINDS, JOINT_KINDS, Feature, Interface, Output
 from runtime.rig.schema import Settings
-from runtime.rig.values import DeadBand, Duty, Name
-from runtime.tables import Table
+from runtime.rig.task import Task
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+Rows = Flags | slice
+ALL = slice(None)
 
 # Dead-band compensation sets in over this much of the action, so that zero stays zero and noise
 # around it doesn't throw the duty from one edge of the band to the other.
 COMPENSATION_RAMP = 0.02
+GOAL_RAMP_S = 0.12  # a goal takes this long to reach its full speed
 
 
-class Feature(Table, frozen=True):
-    kind: Literal["position", "sin", "cos", "speed", "action"]
-    source: Name  # a joint; a motor for "action"
-    unit: str
-    ticks_ago: Annotated[int, Meta(ge=0, le=64)] = 0  # for "action"
+def goal_weights(task: Task, settings: Settings) -> Floats:
+    """(joints, goals): positions times these give what is to follow each goal."""
+    shares = [
+        [goal.joints.count(name) / len(goal.joints) for goal in task.goals.values()]
+        for name in settings.joints
+    ]
+    return np.array(shares).reshape(len(settings.joints), -1)
 
 
-class Output(Table, frozen=True):
-    motor: Name
-    max_duty: Duty
-    dead_band_duty: tuple[DeadBand, DeadBand]  # backwards, forwards
+class Goals:
+    """Each goal as the policy sees it, (rigs, goals): on its way to where it is `wanted`.
 
+    So however a user makes a goal jump, the policy meets no move that it was not trained on.
+    """
 
-def features_of(settings: Settings) -> tuple[Feature, ...]:
-    features = []
-    for name, joint in settings.joints.items():
-        if joint.travel:
-            features.append(Feature("position", name, joint.unit))
-        elif joint.home != "none":  # a wheel's angle means nothing
-            features += [Feature("sin", name, "1"), Feature("cos", name, "1")]
-        features.append(Feature("speed", name, f"{joint.unit}/s"))
-    # Recent actions are still on their way to the motor, so the joints don't show them yet.
-    features += [Feature("action", name, "1", ago) for name in settings.motors for ago in (1, 2)]
-    return tuple(features)
+    def __init__(self, task: Task, settings: Settings, rigs: int = 1) -> None:
+        counts_per_unit = np.array([[joint.counts_per_unit] for joint in settings.joints.values()])
+        self._per_count = goal_weights(task, settings) / counts_per_unit
+        self._fastest = np.array([goal.max_speed for goal in task.goals.values()])
+        self._period_s = 1 / settings.board.rate_hz
+        self.wanted, self.positions, self.speeds = np.zeros((3, rigs, len(task.goals)))
 
+    def reset(self, counts: Integers, rows: Rows = ALL) -> None:
+        self.wanted[rows] = self.positions[rows] = counts[rows] @ self._per_count
+        self.speeds[rows] = 0.0
 
-def outputs_of(settings: Settings) -> tuple[Output, ...]:
-    return tuple(Output(name, m.max_duty, m.dead_bands) for name, m in settings.motors.items())
+    def advance(self) -> None:
+        """By one tick."""
+        if not len(self._fastest):
+            return
+        gap, step = self.wanted - self.positions, self._fastest * self._period_s / GOAL_RAMP_S
+        # The most from which it can stop in time, losing `step` of its speed each tick.
+        safe = np.sqrt(step**2 / 4 + 2 * step * np.abs(gap) / self._period_s) - step / 2
+        best = np.sign(gap) * np.minimum(
+            np.minimum(safe, np.abs(gap) / self._period_s), self._fastest
+        )
+        self.speeds += np.clip(best - self.speeds, -step, step)
+        self.positions += self.speeds * self._period_s
 
 
 class Observer:
     """Counts are taken from each joint's zero and have the shape (rigs, joints)."""
 
-    def __init__(self, features: Sequence[Feature], settings: Settings, rigs: int = 1) -> None:
-        joints, motors = list(settings.joints), list(settings.motors)
-        depth = max(1, *(feature.ticks_ago for feature in features))
+    def __init__(self, interface: Interface, settings: Settings, rigs: int = 1) -> None:
         self._counts_per_unit = np.array([j.counts_per_unit for j in settings.joints.values()])
         self._rate_hz = settings.board.rate_hz
-        self._positions = np.zeros((rigs, len(joints)))
-        self._actions = np.zeros((rigs, depth, len(motors)))
+        self._weights = goal_weights(interface.task, settings)
+        self.goals = Goals(interface.task, settings, rigs)
+        # A reading is all that can be known at one tick, laid out as in `_reading`.
+        layout = [(kind, name) for kind in JOINT_KINDS for name in settings.joints]
+        layout += [(kind, name) for kind in GOAL_KINDS for name in interface.task.goals]
+        layout += [("action", name) for name in settings.motors]
 
         def column(feature: Feature) -> int:
-            """Its place in the row of every possible feature that `observe` lays out."""
-            if feature.kind == "action":
-                back = (feature.ticks_ago - 1) * len(motors)
-                return 4 * len(joints) + back + motors.index(feature.source)
-            block = ("position", "sin", "cos", "speed").index(feature.kind)
-            return block * len(joints) + joints.index(feature.source)
+            age = feature.ticks_ago - (feature.kind == "action")
+            return age * len(layout) + layout.index((feature.kind, feature.source))
 
-        self._columns = np.array([column(feature) for feature in features])
-        self._speeds = np.zeros_like(self._positions)
+        self._columns = np.array([column(feature) for feature in interface.features])
+        depth = self._columns.max() // len(layout) + 1
+        self._readings = np.zeros((rigs, depth, len(layout)))  # newest first
+        self._joints, self._motors = len(settings.joints), len(settings.motors)
 
-    def reset(self, counts: Integers, rows: Flags | slice = slice(None)) -> None:
-        self._positions[rows] = counts[rows] / self._counts_per_unit
-        self._speeds[rows] = 0.0
-        self._actions[rows] = 0.0
+    @property
+    def positions(self) -> Floats:
+        return self._readings[:, 0, : self._joints]
 
-    def update(
-        self,
-        counts: Integers,
-        ticks: Integers,
-        actions: Floats,
-        rows: Flags | slice = slice(None),
-    ) -> None:
+    @property
+    def speeds(self) -> Floats:
+        return self._readings[:, 0, 3 * self._joints : 4 * self._joints]
+
+    def reset(self, counts: Integers, rows: Rows = ALL) -> None:
+        self.goals.reset(counts, rows)
+        positions, actions = counts / self._counts_per_unit, np.zeros((len(counts), self._motors))
+        self._readings[rows] = self._reading(positions, 0 * positions, actions)[rows, None]
+
+    def update(self, counts: Integers, ticks: Integers, actions: Floats, rows: Rows = ALL) -> None:
         """Takes counts sampled `ticks` after the last, and the actions that answered the last."""
-        positions = counts[rows] / self._counts_per_unit
-        per_s = self._rate_hz / ticks[rows, None]
-        self._speeds[rows] = (positions - self._positions[rows]) * per_s
-        self._positions[rows] = positions
-        self._actions[rows, 1:] = self._actions[rows, :-1]
-        self._actions[rows, 0] = np.clip(actions[rows], -1.0, 1.0)
+        positions = counts / self._counts_per_unit
+        speeds = (positions - self.positions) * (self._rate_hz / ticks[:, None])
+        self._readings[rows, 1:] = self._readings[rows, :-1]
+        self._readings[rows, 0] = self._reading(positions, speeds, np.clip(actions, -1, 1))[rows]
 
     def observe(self) -> NDArray[np.float32]:
-        q, actions = self._positions, self._actions.reshape(len(self._actions), -1)
-        everything = np.concatenate([q, np.sin(q), np.cos(q), self._speeds, actions], axis=1)
+        everything = self._readings.reshape(len(self._readings), -1)
         return everything.take(self._columns, axis=1).astype(np.float32)
+
+    def _reading(self, q: Floats, speeds: Floats, actions: Floats) -> Floats:
+        goals = self.goals.positions
+        of_goals = [goals, self.goals.speeds, goals - q @ self._weights] if goals.size else []
+        return np.concatenate([q, np.sin(q), np.cos(q), speeds, *of_goals, actions], axis=1)
 
 
 class ActionMap:
     """Actions, (rigs, outputs) between -1 and 1, to thousandths of duty."""
 
-    def __init__(self, outputs: Sequence[Output]) -> None:
+    def __init__(self, outputs: tuple[Output, ...]) -> None:
         self._max_duty = np.array([output.max_duty for output in outputs])
         self._backwards, self._forwards = np.array([output.dead_band_duty for output in outputs]).T
 
@@ -118,3 +131,38 @@ class ActionMap:
         onset = np.clip(actions / COMPENSATION_RAMP, -1.0, 1.0)
         duties: Floats = band * onset + (self._max_duty - band) * actions
         return np.rint(duties * FULL_DUTY).astype(np.int64)
+
+    def inverse(self, duties: Floats) -> Floats:
+        """The actions, (duties, outputs), that give these shares of full duty."""
+        knees = np.array([[-1.0], [-COMPENSATION_RAMP], [0.0], [COMPENSATION_RAMP], [1.0]])
+        at_knees = self(knees).T / FULL_DUTY
+        return np.column_stack([np.interp(duties, known, knees[:, 0]) for known in at_knees])
+
+
+class Chooser:
+    """From what a network gives, (rigs, outputs), to `actions`, which stand until its next turn."""
+
+    def __init__(self, interface: Interface, rigs: int = 1) -> None:
+        task, self._choices = interface.task, interface.choices
+        self._table = ActionMap(interface.outputs).inverse(np.array(task.duty_levels))
+        self._rest = task.duty_levels.index(0) if task.stepped else None
+        self.actions = np.zeros((rigs, len(interface.outputs)))
+        self._levels = np.full(self.actions.shape, self._rest or 0)
+
+    def reset(self, rows: Rows = ALL) -> None:
+        self.actions[rows], self._levels[rows] = 0.0, self._rest or 0
+
+    def choose(self, given: Floats, rows: Rows = ALL) -> None:
+        """Raises ValueError if it is no action."""
+        if not np.isfinite(given).all():
+            raise ValueError("an action is not a finite number")
+        if not self._choices:
+            self.actions[rows] = given[rows]
+            return
+        if ((given < 0) | (given >= self._choices) | (given % 1 != 0)).any():
+            raise ValueError(f"an action is not a whole number from 0 to {self._choices - 1}")
+        levels = given.astype(np.int64)
+        if self._rest is not None:  # down, stay or up
+            levels = np.clip(self._levels + levels - 1, 0, len(self._table) - 1)
+        self._levels[rows] = levels[rows]
+        self.actions[rows] = np.take_along_axis(self._table, self._levels[rows], axis=0)

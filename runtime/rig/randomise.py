@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, field
 
-from runtime.rig.values import Share
+from runtime.rig.values import NonNegative, Share
 from runtime.tables import Table
 
 Scale = Annotated[float, Meta(ge=0.01, le=100)]
@@ -33,9 +33,15 @@ class Randomise(Table, frozen=True):
     pushes_per_s: Annotated[float, Meta(ge=0, le=20)] = 0.0
     push_m_s: Factor = 0.0
     push_rad_s: Factor = 0.0
+    sticky_action_share: tuple[Share, Share] = (0.0, 0.0)
+    noise_counts: tuple[Factor, Factor] = (0.0, 0.0)
+    # By body, and left alone by identification, as they stand for what changes from use to use.
+    payload_kg: dict[str, tuple[NonNegative, NonNegative]] = field(default_factory=dict)
+    size_scale: dict[str, Scales] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name in self.__struct_fields__:
             value = getattr(self, name)
-            if isinstance(value, tuple) and value[0] > value[1]:
+            pairs = value.values() if isinstance(value, dict) else [value]
+            if any(isinstance(pair, tuple) and pair[0] > pair[1] for pair in pairs):
                 raise ValueError(f"{name} is [lowest, highest]; swap them")

@@ -8,7 +8,7 @@ from msgspec import Meta, field
 from runtime.errors import BadInput, suggestion
 from runtime.rig.hardware import Board, Joint, Motor, Safety
 from runtime.rig.randomise import Randomise
-from runtime.rig.task import Task
+from runtime.rig.task import Task, task_problems
 from runtime.rig.values import Name, NonNegative
 from runtime.tables import Table
 
@@ -39,7 +39,8 @@ class Settings(Table, frozen=True):
             if joint.home in ("switch", "stop") and name not in self.driven_joints:
                 raise ValueError(f'joints.{name}: no motor can take it home; use home = "here"')
         for name, task in self.tasks.items():
-            self._check_task(f"tasks.{name}", task)
+            for problem in task_problems(task, self.joints, self.motors):
+                raise ValueError(f"tasks.{name}: {problem}")
         if self.default_task and self.default_task not in self.tasks:
             hint = suggestion(self.default_task, self.tasks)
             raise ValueError(f"default_task: there is no task {self.default_task!r}; {hint}")
@@ -66,15 +67,6 @@ class Settings(Table, frozen=True):
             raise ValueError(f"{path}: its joint turns; use stall_torque_n_m and free_speed_rad_s")
         if self.driven_joints.count(motor.joint) > 1:
             raise ValueError(f"{path}: another motor drives {motor.joint!r}; give each its own")
-
-    def _check_task(self, path: str, task: Task) -> None:
-        for part in (task.success, task.start_upright, task.end):
-            if part and self._joint(path, part.joint).slides:
-                raise ValueError(f"{path}: {part.joint!r} slides, so it has no angle to judge")
-        for reward in task.rewards:
-            joint = self._joint(path, reward.joint) if reward.joint else None
-            if joint and reward.term in ("offset", "edge") and not joint.travel:
-                raise ValueError(f"{path}: the term {reward.term!r} needs a joint with travel")
 
 
 Signed = Annotated[float, Meta(ge=-1e9, le=1e9)]
@@ -122,6 +114,9 @@ class Rig(Table, frozen=True):
     @property
     def model_path(self) -> Path:
         return Path(self.folder or self.name) / self.settings.model
+
+    def task(self, wanted: str | None) -> Task:
+        return self.settings.tasks[self.task_name(wanted)]
 
     def task_name(self, wanted: str | None) -> str:
         tasks = self.settings.tasks

@@ -14,6 +14,7 @@ SHOVE_SPEED = 0.4  # of the joint's speed limit
 SHOVE_RESPONSE_S = 0.005  # stiff enough to overpower the motor
 SHOVE_MS = 1500
 REACTION_MS = 150
+PLACING_MS = 1000
 HOLD_ERROR_RAD = 0.005
 SIDES = {"min": -1, "centre": 0, "max": 1}
 
@@ -31,8 +32,12 @@ class Hands:
         self._plant = plant
         self._grips: dict[int, _Grip] = {}
         self._shoved, self._shove_speed, self._shove_ms = 0, 0.0, 0
+        self._placing_ms = 0
 
     def ask(self, request: str, **details: str | int) -> None:
+        if request == "place_object":
+            self._placing_ms = PLACING_MS
+            return
         j = self._names.index(str(details["joint"]))
         position = float(self._plant.positions[0, j])
 
@@ -52,7 +57,8 @@ class Hands:
             self._grips[j].stay_ms = REACTION_MS
 
     def done(self) -> bool:
-        return all(grip.position == grip.target for grip in self._grips.values())
+        placed = self._placing_ms <= 0
+        return placed and all(grip.position == grip.target for grip in self._grips.values())
 
     def jam(self, joint: int) -> None:
         position = float(self._plant.positions[0, joint])
@@ -69,6 +75,10 @@ class Hands:
         if self._shove_ms > 0:
             self._shove_ms = self._shove_ms - elapsed_ms if armed else 0
             self._keep_shoving()
+        if self._placing_ms > 0:
+            self._placing_ms -= elapsed_ms
+            if self._placing_ms <= 0:
+                self._plant.put_objects(present=True)
         if self._grips:
             self._keep_holding(elapsed_ms)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from runtime.errors import BadInput, suggestion
 from runtime.rig.schema import Settings
 
-PLAIN_FAULTS = ("silence", "backlog", "unplug", "reboot", "estop")
+PLAIN_FAULTS = ("silence", "backlog", "unplug", "reboot", "estop", "take")
 SHARE_FAULTS = ("corrupt", "lose")  # of bytes, and of frames
 JOINT_FAULTS = ("freeze", "miscount", "jam", "shove")
 MAX_OPTIONS = 100

@@ -42,6 +42,7 @@ def random_plant(rig: Rig, rng: np.random.Generator) -> Plant:
     spread = np.array([0.6 * j.reach if j.travel else 0.2 for j in joints])
     positions = rest + spread * rng.uniform(-1, 1, (1, len(rest)))
     plant.place(np.array([True]), positions, np.zeros_like(positions))
+    plant.put_objects(present=False)
     return plant
 
 
@@ -124,6 +125,8 @@ class VirtualRig:
                 self._boot(after_ms=REBOOT_MS)
             case "estop":
                 self._estop_open = True
+            case "take":
+                self.plant.put_objects(present=False)
             case "freeze":
                 self._frozen.add(fault.joint)
             case "miscount":

@@ -6,13 +6,13 @@ import pytest
 import torch
 
 from runtime import Policy
-from trainer.networks import Actor
+from trainer.networks import GaussianActor
 
 
 @pytest.fixture(scope="module")
 def actor(trained_policy):
     weights = torch.load(trained_policy.with_name("checkpoint.pt"), weights_only=True)["weights"]
-    actor = Actor(7, (32, 32), 1, torch.Generator()).requires_grad_(False)
+    actor = GaussianActor(7, (32, 32), 1, torch.Generator()).requires_grad_(False)
     actor.load_state_dict({name: weights[f"deployed.{name}"] for name in actor.state_dict()})
     return actor
 

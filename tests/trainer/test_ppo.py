@@ -45,7 +45,7 @@ def test_an_ending_is_stored_with_where_it_led_and_not_with_the_reset(episodes):
 
 def test_a_mirrored_actor_stays_odd_and_its_critic_even(episodes):
     collector, signs = Collector(episodes, 32), episodes.mirror_signs()
-    learner = Ppo(PpoSettings(), 7, collector.state_size, 1, 50, 0, signs)
+    learner = Ppo(PpoSettings(), episodes.interface, collector.state_size, 50, 0, signs)
     for update in range(3):
         rollout = collector.collect(learner.explore)
         learner.update(rollout, update * 512)

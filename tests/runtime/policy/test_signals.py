@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
-from runtime.policy.signals import ActionMap, Observer, Output, features_of
+from runtime.policy.interface import Output, interface_of
+from runtime.policy.signals import ActionMap, Observer
 
 
 def test_features_by_hand_across_a_lost_tick(cartpole):
-    observer = Observer(features_of(cartpole.settings), cartpole.settings)
+    observer = Observer(interface_of(cartpole.settings, cartpole.task(None)), cartpole.settings)
     observer.reset(np.array([[0, 600]]))
     assert observer.observe()[0] == pytest.approx([0, 0, 0, -1, 0, 0, 0], abs=1e-6)
     observer.update(np.array([[200, 600]]), np.array([1]), np.array([[0.25]]))

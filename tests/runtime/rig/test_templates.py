@@ -8,9 +8,13 @@ from sim.episodes import Episodes
 
 
 @pytest.mark.parametrize("name", template_names())
+def test_a_templates_encoders_are_within_the_boards_reach(name):
+    assert encoder_warnings(load_rig(name).settings) == []
+
+
+@pytest.mark.parametrize("name", ["cartpole", "furuta", "pendulum"])
 def test_a_templates_pole_hangs_until_it_is_driven(name):
     rig = load_rig(name)
-    assert encoder_warnings(rig.settings) == []
     episodes = Episodes(rig, "swingup", 8, np.random.default_rng(0))
     episodes.reset()
     for _ in range(100):

@@ -1,0 +1,74 @@
+"""What a policy takes in and gives out. It is worked out from a task, and then stored with it."""
+
+from typing import Annotated, Literal, NamedTuple
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from runtime.rig.schema import Settings
+from runtime.rig.task import MAX_TICKS_AGO, Task
+from runtime.rig.values import DeadBand, Duty, Name
+from runtime.tables import Table
+
+JOINT_KINDS = ("position", "sin", "cos", "speed")
+GOAL_KINDS = ("goal", "goal_speed", "goal_error")
+STEPS = 3  # down, stay and up
+
+
+class Feature(Table, frozen=True):
+    kind: Literal["position", "sin", "cos", "speed", "goal", "goal_speed", "goal_error", "action"]
+    source: Name  # a joint, a goal or a motor, by its kind
+    unit: str
+    ticks_ago: Annotated[int, Meta(ge=0, le=MAX_TICKS_AGO)] = 0
+
+    def __str__(self) -> str:
+        ago = f", {self.ticks_ago} ticks ago" if self.ticks_ago else ""
+        return f"the {self.kind} of {self.source}{ago}"
+
+
+class Output(Table, frozen=True):
+    motor: Name
+    max_duty: Duty
+    dead_band_duty: tuple[DeadBand, DeadBand]  # backwards, forwards
+
+
+class Interface(NamedTuple):
+    features: tuple[Feature, ...]
+    outputs: tuple[Output, ...]
+    task: Task  # for its goals, action_repeat and duty levels
+
+    @property
+    def choices(self) -> int:
+        """How many a motor has; 0 if its action is a real number."""
+        return STEPS if self.task.stepped else len(self.task.duty_levels)
+
+    def order_for(self, settings: Settings) -> list[int]:
+        """Which output drives each motor, as a rig may list them in another order."""
+        return [[output.motor for output in self.outputs].index(name) for name in settings.motors]
+
+    def reordered(self, settings: Settings) -> "Interface":
+        return self._replace(outputs=tuple(self.outputs[i] for i in self.order_for(settings)))
+
+
+def interface_of(settings: Settings, task: Task) -> Interface:
+    outputs = (Output(name, m.max_duty, m.dead_bands) for name, m in settings.motors.items())
+    ages = [turn * task.action_repeat for turn in range(task.history + 1)]
+    features = [replace(f, ticks_ago=age) for age in ages[:-1] for f in _of_joints(settings)]
+    for name, goal in task.goals.items():
+        features.append(Feature("goal", name, goal.unit))
+        features.append(Feature("goal_speed", name, f"{goal.unit}/s"))
+        features.append(Feature("goal_error", name, goal.unit))
+    # Recent actions are still on their way to the motor, so the joints don't show them yet.
+    features += [Feature("action", name, "1", age + 1) for name in settings.motors for age in ages]
+    return Interface(tuple(features), tuple(outputs), task)
+
+
+def _of_joints(settings: Settings) -> list[Feature]:
+    features = []
+    for name, joint in settings.joints.items():
+        if joint.travel:
+            features.append(Feature("position", name, joint.unit))
+        elif joint.home != "none":  # a wheel's angle means nothing
+            features += [Feature("sin", name, "1"), Feature("cos", name, "1")]
+        features.append(Feature("speed", name, f"{joint.unit}/s"))
+    return features

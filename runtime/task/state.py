@@ -1,0 +1,31 @@
+"""What a task's terms, and a user's functions, are given."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from runtime.policy.signals import Floats
+
+
+@dataclass(frozen=True)
+class State:
+    """Each value is an array with an element for each rig, in metres, radians and seconds."""
+
+    time_s: Floats  # since the episode began
+    positions: Mapping[str, Floats]  # by joint; an angle is not wrapped
+    speeds: Mapping[str, Floats]
+    goals: Mapping[str, Floats]
+    duties: Mapping[str, Floats]  # by motor: the last command, from -1 to 1
+
+
+def by_name(names: Iterable[str], table: Floats) -> dict[str, Floats]:
+    """The columns of (rigs, names). They are read-only, as every term shares them."""
+    columns = table.T
+    columns.flags.writeable = False
+    return dict(zip(names, columns, strict=True))
+
+
+def tilt_rad(angle_rad: Floats) -> Floats:
+    """The distance from upright, whatever the number of turns."""
+    return np.abs((angle_rad + np.pi) % (2 * np.pi) - np.pi)
