@@ -17,6 +17,8 @@ from runtime.policy.signals import Flags, Floats
 from runtime.rig import Rig, load_rig
 from runtime.task.orders import Orders
 from sim.episodes import Episodes
+from sim.render.pose import pose_of
+from sim.render.screens import Pictures
 
 MAX_RIGS = 1 << 16
 FREE_TURN_RAD = 1e6
@@ -25,10 +27,12 @@ Info = dict[str, Any]
 
 
 def make(
-    rig: str | os.PathLike[str] | Rig, task: str | None = None
+    rig: str | os.PathLike[str] | Rig, task: str | None = None, *, render_mode: str | None = None
 ) -> gymnasium.Env[Observation, ArrayLike]:
     """One rig, drawn anew for each episode. At an episode's end `info` has `is_success`."""
-    return RigEnv(load_rig(rig), task)
+    if render_mode not in (None, "rgb_array"):
+        raise BadInput(f'There is no render_mode {render_mode!r}; use "rgb_array", or None.')
+    return RigEnv(load_rig(rig), task, render_mode)
 
 
 def make_vec(
@@ -74,10 +78,14 @@ def _as_actions(actions: ArrayLike, episodes: Episodes) -> Floats:
 
 
 class RigEnv(gymnasium.Env[Observation, ArrayLike]):
-    def __init__(self, rig: Rig, task: str | None) -> None:
+    def __init__(self, rig: Rig, task: str | None, render_mode: str | None = None) -> None:
         self._episodes = Episodes(rig, task, 1, self.np_random)
         self.observation_space, self.action_space = _spaces(rig, self._episodes.interface)
         self._started = False
+        turns_per_s = rig.settings.board.rate_hz / self._episodes.interface.task.action_repeat
+        self.metadata = {"render_modes": ["rgb_array"], "render_fps": turns_per_s}
+        self.render_mode, self._rig = render_mode, rig
+        self._pictures: Pictures | None = None
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
@@ -100,6 +108,17 @@ class RigEnv(gymnasium.Env[Observation, ArrayLike]):
                 "ending": step.ending_name(0),
             }
         return self._episodes.observe()[0], float(step.rewards[0]), terminated, truncated, info
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        self._pictures = self._pictures or Pictures(self._rig)
+        return self._pictures.take(pose_of(self._episodes))
+
+    def close(self) -> None:
+        if self._pictures:
+            self._pictures.close()
+        self._pictures = None
 
 
 class RigVectorEnv(VectorEnv[Observation, ArrayLike, Any]):

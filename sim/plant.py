@@ -71,6 +71,13 @@ class Plant:
         """The positions and speeds that have no encoder, on a rig with a loose object."""
         return [part[:, len(self._dofs) :] for part in self.every_joint()] if self._objects else []
 
+    def appearance(self) -> tuple[Floats, dict[str, Floats]]:
+        """Of the first rig, for a picture: all of qpos, and the fields that place its shapes."""
+        fields = {
+            name: self._batch.expanded(name) for name in ("geom_size", "geom_pos", "body_pos")
+        }
+        return self._qpos[0].copy(), {k: v[0].copy() for k, v in fields.items() if v is not None}
+
     def dropped(self, name: str) -> Flags:
         body = self._objects[name]
         return np.asarray(self._places[:, body, 2] < self._heights_m[body] - DROP_M)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
+from sim.render.pose import Pose, pose_of
 from sim.render.screens import Pictures, Window
 from sim.render.stage import USUAL_WIDTH
-from sim.render.worker import Pose
 from trainer.evaluation import Player, Stream
 
 COLOURS = 96
@@ -31,7 +31,7 @@ def poses(player: Player, rng: np.random.Generator) -> Iterator[tuple[float, Pos
     batch = player.episodes(1, rng)
     for _ in player.steps(batch):
         time_s = int(batch.ticks[0]) / player.rig.settings.board.rate_hz
-        yield time_s, Pose(batch.plant._qpos[0].copy())
+        yield time_s, pose_of(batch)
 
 
 def episode_gif(player: Player, seed: int, quality: Quality = FINE) -> bytes:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from tensorboard.compat.proto.summary_pb2 import Summary
 from torch.utils.tensorboard import SummaryWriter
 
 from runtime.files import write_atomically
@@ -74,6 +75,14 @@ class Logs:
             self._bar.stop()
         self._board.close()
         self._csv.close()
+
+
+def add_gif(folder: Path, gif: bytes, steps: int) -> None:
+    """As an image that moves: torch's add_video would need moviepy to make the same."""
+    image = Summary.Image(encoded_image_string=gif, colorspace=3)
+    with SummaryWriter(str(folder / "tensorboard")) as board:
+        summary = Summary(value=[Summary.Value(tag="episode", image=image)])
+        board.file_writer.add_summary(summary, steps)
 
 
 def _csv_line(row: Row) -> str:

@@ -1,9 +1,9 @@
 """A recording as a picture: each joint and motor over time, with the run's phases shaded."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,7 +15,7 @@ from runtime.files import write_atomically
 from runtime.policy.signals import Floats
 from runtime.rig.hardware import Joint
 from runtime.rig.schema import Settings
-from sim.task import tilt_rad
+from runtime.task.state import tilt_rad
 from trainer.recorded import Recorded
 
 PHASES = {
@@ -25,6 +25,21 @@ PHASES = {
     "reset": ("safety reset", "#fbe0c3"),
 }
 BUCKETS = 1200  # about one for each pixel
+TILT = "deg from upright"
+SCALES: dict[str, dict[str, Any]] = {
+    TILT: {"ylim": (190, -10), "yticks": [0, 90, 180]},
+    "duty": {"ylim": (-1.1, 1.1)},
+}
+
+
+class Trace(NamedTuple):
+    """What one panel shows."""
+
+    name: str
+    unit: str
+    values: Floats | None
+    goal: Floats | None = None
+    reach: float = 0.0  # of the travel guard
 
 
 def plot_recording(log: Path, settings: Settings, out: Path, title: str) -> None:
@@ -40,32 +55,19 @@ def recording_figure(
     recorded: Recorded, settings: Settings | None, rows: slice = slice(None), zero_s: float = 0.0
 ) -> Figure:
     """With `settings` it knows each joint's guards, and how best to show it."""
-    joints = {plain(name): joint for name, joint in settings.joints.items()} if settings else {}
-    figure, axes = panels(len(recorded.units) + len(recorded.motors))
-    time_s = recorded.time_s - zero_s
-
-    def draw(axis: Axes, values: Floats, **style: Any) -> None:
-        axis.plot(*thinned(time_s[rows], values[rows]), **style)
-
-    for axis, (name, unit) in zip(axes, recorded.units.items(), strict=False):
-        joint, goal = joints.get(name), recorded.columns.get(f"goal_{name}_{unit}")
-        position = _with_homing(recorded[f"{name}_{unit}"], recorded[f"{name}_counts"], joint)
-        if joint and joint.home == "none":  # its angle means nothing
-            position, goal, unit = np.gradient(position, time_s), None, f"{unit}/s"
-        elif joint and goal is None and _stands_up(joint):
-            position, unit = np.degrees(tilt_rad(position)), "deg from upright"
-            axis.set(ylim=(190, -10), yticks=[0, 90, 180])
-        elif joint and joint.travel:
-            for limit in (-joint.reach, joint.reach):
-                axis.axhline(limit, color="tab:red", ls=":", linewidth=1, label="travel guard")
-        draw(axis, position, linewidth=1.3)
-        if goal is not None:
-            draw(axis, goal, color="tab:green", linestyle="--", linewidth=1.1, label="goal")
-        axis.set_ylabel(f"{name}\n({unit})", parse_math=False)
-    for axis, name in zip(axes[len(recorded.units) :], recorded.motors, strict=True):
-        draw(axis, recorded[f"{name}_duty"], linewidth=0.7)
-        axis.set_ylabel(f"{name}\n(duty)", parse_math=False)
-        axis.set_ylim(-1.1, 1.1)
+    traces, time_s = list(_traces(recorded, settings)), recorded.time_s - zero_s
+    figure, axes = panels(len(traces))
+    for axis, trace in zip(axes, traces, strict=True):
+        if trace.values is not None:
+            width = 0.7 if trace.unit == "duty" else 1.3
+            axis.plot(*thinned(time_s[rows], trace.values[rows]), linewidth=width)
+        if trace.goal is not None:
+            goal = thinned(time_s[rows], trace.goal[rows])
+            axis.plot(*goal, color="tab:green", linestyle="--", linewidth=1.3, label="goal")
+        for limit in (-trace.reach, trace.reach) if trace.reach else ():
+            axis.axhline(limit, color="tab:red", linestyle=":", linewidth=1, label="travel guard")
+        axis.set_ylabel(f"{trace.name}\n({trace.unit})", parse_math=False)
+        axis.set(**SCALES.get(trace.unit, {}))
     mark_events(axes, recorded, time_s, rows)
     return figure
 
@@ -96,7 +98,8 @@ def mark_events(
             if bars:
                 axis.broken_barh(bars, (0, 1), transform=upright, color=colour, label=label)
         if len(faults_s):
-            axis.vlines(faults_s, 0, 1, "tab:red", transform=upright, label="fault", linewidth=1)
+            style: dict[str, Any] = {"label": "fault", "linewidth": 1, "zorder": 1.5}
+            axis.vlines(faults_s, 0, 1, "tab:red", transform=upright, **style)
     margin_s = 0.005 * (to_s - from_s)  # or the fault that ended a run would hide under the frame
     axes[-1].set(xlabel="time (s)", xlim=(from_s, to_s + margin_s))
     add_legend(axes)
@@ -128,8 +131,43 @@ def thinned(time_s: Floats, values: Floats) -> tuple[Floats, Floats]:
     return time_s[kept], values[kept]
 
 
-def _stands_up(joint: Joint) -> bool:
-    return joint.home == "gravity" and math.cos(joint.hangs_at_rad) < -0.99
+def _traces(recorded: Recorded, settings: Settings | None) -> Iterator[Trace]:
+    """A goal lies over its joint or, if it has several, over their mean."""
+    joints = {plain(name): joint for name, joint in settings.joints.items()} if settings else {}
+    positions = {
+        name: _with_homing(recorded[f"{name}_{unit}"], recorded[f"{name}_counts"], joints.get(name))
+        for name, unit in recorded.units.items()
+    }
+    followers = {name: _followers(name, recorded, settings) for name in recorded.goals}
+    goals = {name: recorded[f"goal_{name}_{unit}"] for name, unit in recorded.goals.items()}
+    for name, unit in recorded.units.items():
+        joint, position = joints.get(name), positions[name]
+        goal = next((goals[each] for each in goals if followers[each] == [name]), None)
+        if joint and joint.home == "none":  # its angle means nothing
+            yield Trace(name, f"{unit}/s", np.gradient(position, recorded.time_s))
+        elif joint and joint.home == "gravity" and goal is None and _hangs_opposite_zero(joint):
+            yield Trace(name, TILT, np.degrees(tilt_rad(position)))
+        else:
+            yield Trace(name, unit, position, goal, joint.reach if joint and joint.travel else 0.0)
+    for name, names in followers.items():
+        if len(names) != 1:
+            mean = np.mean([positions[joint] for joint in names], axis=0) if names else None
+            yield Trace(name, recorded.goals[name], mean, goals[name])
+    for name in recorded.motors:
+        yield Trace(name, "duty", recorded[f"{name}_duty"])
+
+
+def _followers(goal_name: str, recorded: Recorded, settings: Settings | None) -> list[str]:
+    for task in settings.tasks.values() if settings else ():
+        for name, goal in task.goals.items():
+            if plain(name) == goal_name:
+                return [plain(joint) for joint in goal.joints]
+    alike = [joint for joint, unit in recorded.units.items() if unit == recorded.goals[goal_name]]
+    return alike if len(alike) == 1 else []
+
+
+def _hangs_opposite_zero(joint: Joint) -> bool:
+    return math.cos(joint.hangs_at_rad) < -0.99
 
 
 def _with_homing(positions: Floats, counts: Floats, joint: Joint | None) -> Floats:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from calibration.identification.logs.recording import MARKS
 from calibration.identification.logs.sheet import MAX_LOG_BYTES, Sheet, plain
+from firmware_protocol.messages import Status
 from runtime.control.recording import RECORDING_FORMAT
 from runtime.errors import BadInput
 from runtime.files import read_bytes
@@ -47,8 +48,12 @@ class Recorded:
         for line in self.lines[1:][~onward][:1]:
             raise BadInput(
                 f"{path}, line {line}: its time_s or tick is missing, or not after the last; "
-                "keep the rows in order and unrounded, and each run in a file of its own."
+                "keep the rows in order, the numbers unformatted, and each run in its own file."
             )
+        for line in self.lines[~self.has("status", *(status.name.lower() for status in Status))][
+            :1
+        ]:
+            raise BadInput(f"{path}, line {line}: its status is none of the board's; mend it.")
         self.time_s: Floats = self["time_s"] - self["time_s"][0]
         self.period_s = float(self.time_s[-1] / (self["tick"][-1] - self["tick"][0]))
         self.motors = [
@@ -58,6 +63,11 @@ class Recorded:
             joint: unit
             for joint, _, unit in (name.rpartition("_") for name in self.columns)
             if unit in ("m", "rad") and f"{joint}_counts" in self.columns
+        }
+        self.goals = {
+            name.removeprefix("goal_"): unit
+            for name, _, unit in (heading.rpartition("_") for heading in self.columns)
+            if name.startswith("goal_") and unit in ("m", "rad") and name not in self.units
         }
         if not self.units or not self.motors:
             raise BadInput(f"{path} lacks the columns of its joints or motors; use the original.")

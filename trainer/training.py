@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 import torch
 
+from runtime.commands.common import warn
 from runtime.errors import BadInput, Failure
 from runtime.files import write_atomically
 from runtime.policy.network import Network
@@ -21,12 +22,14 @@ from runtime.rig import Rig, load_rig
 from runtime.stopping import on_stop_signal
 from runtime.task.functions import functions_digest
 from sim.episodes import Episodes
+from sim.render.screens import CannotRender
 from trainer.adaptive import Adaptive
 from trainer.checkpoint import Checkpoint, Job, Progress, save_checkpoint
 from trainer.collector import Collector
-from trainer.evaluation import Evaluation, Stream, evaluate
+from trainer.evaluation import Evaluation, Player, Stream, evaluate
 from trainer.export import actor_graph, policy_file, portable
-from trainer.logs import Logs
+from trainer.film import DRAFT, episode_gif
+from trainer.logs import Logs, add_gif
 from trainer.ppo import Ppo, PpoSettings
 
 DEFAULT_STEPS = 5_000_000
@@ -65,6 +68,7 @@ def train(
 
     `steps` counts from the run's beginning. A resumed run keeps its task and seed.
     An `adaptive` run also goes on until its ranges have stopped widening.
+    `progress` shows a bar, and ends with a GIF of an episode in TensorBoard.
     """
     rig, out = load_rig(rig), Path(out)
     if (seed is not None and not 0 <= seed < 2**32) or (steps is not None and steps < 1):
@@ -88,6 +92,8 @@ def train(
         else:
             solved = run.progress.solved
         run.save(final, solved)
+        if progress and not stop.is_set():
+            run.film()
     ranges = msgspec.structs.asdict(run.adaptive.ranges) if run.adaptive else {}
     ranges = {k: pair for k, pair in ranges.items() if pair != getattr(rig.settings.randomise, k)}
     return TrainingResult(
@@ -181,6 +187,14 @@ class _Run:
     def evaluate(self, episodes: int, seed: list[int], needed_rate: float = 0.0) -> Evaluation:
         network = Network(actor_graph(self._learner.deployed).SerializeToString())
         return evaluate(network, self._rig, self._job.task, episodes, seed, needed_rate=needed_rate)
+
+    def film(self) -> None:
+        network = Network(actor_graph(self._learner.deployed).SerializeToString())
+        try:
+            gif = episode_gif(Player(network, self._rig, self._job.task), 0, DRAFT)
+            add_gif(self._out, gif, self.progress.steps)
+        except CannotRender as error:
+            warn(f"TensorBoard gets no GIF. {error}")
 
     def save(self, evaluation: Evaluation | None = None, solved: bool = False) -> None:
         job, progress = self._job, self.progress

@@ -73,6 +73,9 @@ def _shown(windows: Windows) -> np.ndarray:
 def prediction_chart(trial: Trial, settings: Settings, end_to_end: bool) -> str:
     """Its liveliest part. `end_to_end` closes the gaps between the windows."""
     windows, shown = trial.windows, _shown(trial.windows)
+    if not end_to_end:  # the next stretch may be minutes later
+        stretches = windows.stretch[shown]
+        shown = shown[stretches == np.bincount(stretches, windows.liveliness[shown]).argmax()]
     lengths_s = windows.time_s[shown].max(axis=1)
     begin_s = np.cumsum(lengths_s) - lengths_s if end_to_end else windows.begin_s[shown]
     time_s = begin_s[:, None] + windows.time_s[shown]

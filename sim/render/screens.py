@@ -15,10 +15,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from runtime.errors import Failure
+from runtime.errors import BadInput, Failure
 from runtime.rig import Rig
+from sim.render.pose import Pose
 from sim.render.stage import USUAL_WIDTH, Stage, stage_of
-from sim.render.worker import PICTURES, WINDOW, Pose
+from sim.render.worker import PICTURES, WINDOW
 
 START_S, ANSWER_S = 60.0, 20.0  # a driver may hang as well as crash
 _LINUX = sys.platform == "linux"
@@ -77,11 +78,18 @@ def _end(process: "subprocess.Popen[bytes]", folder: "tempfile.TemporaryDirector
     folder.cleanup()
 
 
+def _staged(rig: Rig, width: int) -> Stage:
+    try:
+        return stage_of(rig, width)
+    except BadInput as error:
+        raise CannotRender(f"The model clashes with the floor and light added. {error}") from error
+
+
 class Pictures:
     """Uses the OpenGL that MUJOCO_GL names, or else the first that works."""
 
     def __init__(self, rig: Rig, width: int = USUAL_WIDTH) -> None:
-        stage, chosen = stage_of(rig, width), os.environ.get("MUJOCO_GL")
+        stage, chosen = _staged(rig, width), os.environ.get("MUJOCO_GL")
         for backend in [chosen] if chosen else ["egl", "osmesa", "glfw"] if _LINUX else [""]:
             with contextlib.suppress(CannotRender):
                 self._child = _Child(sys.executable, PICTURES, backend, stage)
@@ -117,8 +125,9 @@ class Window:
             python = python or shutil.which("mjpython")
         if python is None:
             raise CannotRender(f"macOS needs mjpython for a window; reinstall mujoco, {instead}.")
+        stage = _staged(rig, USUAL_WIDTH)
         try:
-            self._child = _Child(python, WINDOW, "glfw", stage_of(rig))
+            self._child = _Child(python, WINDOW, "glfw", stage)
         except CannotRender as error:
             raise CannotRender(
                 f"No window opens ({error}); check the display and its OpenGL, {instead}."

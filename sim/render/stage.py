@@ -39,10 +39,11 @@ def stage_of(rig: Rig, width: int = USUAL_WIDTH) -> Stage:
     low, high = points.min(axis=0), points.max(axis=0)
     size = float(np.linalg.norm(high - low))
     planes = bare.geom_pos[bare.geom_type == mujoco.mjtGeom.mjGEOM_PLANE]
-    floor_z = float(planes[:, 2].min() if len(planes) else low[2] - 0.03 * size)
-    scenery = _backdrop((low + high) / 2, size, floor_z, has_floor=bool(len(planes)))
-    scenery += f"<worldbody>{''.join(_supports(bare, rig, size, floor_z))}</worldbody>"
-    # MJCF lets a section come again, and what is added last leaves every index as it was.
+    floor_z = float(min([low[2] - 0.03 * size, *planes[:, 2] - 0.005 * size]))
+    scenery = _scenery(
+        (low + high) / 2, size, floor_z, "".join(_supports(bare, rig, size, floor_z))
+    )
+    # MJCF lets a section come again, and a body added last leaves every index as it was.
     before, closing, after = rig.model_xml.rpartition("</mujoco")
     model = build_model(msgspec.structs.replace(rig, model_xml=before + scenery + closing + after))
     model.stat.center, model.stat.extent = (low + high) / 2, size
@@ -88,7 +89,7 @@ def _camera(points: Floats) -> Camera:
     return Camera(lookat, float(needed.max()), azimuth, elevation)
 
 
-def _backdrop(centre: Floats, size: float, floor_z: float, has_floor: bool) -> str:
+def _scenery(centre: Floats, size: float, floor_z: float, supports: str) -> str:
     towards = np.array([0.25, 0.45, -1.0])
     floor = (
         f'<geom type="plane" pos="{_text(*centre[:2], floor_z)}" size="0 0 {size:g}" '
@@ -106,7 +107,7 @@ def _backdrop(centre: Floats, size: float, floor_z: float, has_floor: bool) -> s
     <worldbody>
       <light directional="true" pos="{_text(*centre - size * towards)}" dir="{_text(*towards)}"
              diffuse=".45 .45 .45" specular=".1 .1 .1"/>
-      {"" if has_floor else floor}
+      <body>{floor}{supports}</body>
     </worldbody>"""
 
 
@@ -128,20 +129,33 @@ def _supports(model: mujoco.MjModel, rig: Rig, size: float, floor_z: float) -> I
         foot = np.array([*top[:2], floor_z])
         return bar(top, foot) + bar(foot, foot + np.array([0, 0, 1.5 * radius]), 7)
 
+    rails = []
     for name, joint in rig.settings.joints.items():
         index, body = model.joint(name).id, model.joint(name).bodyid[0]
         if model.body_weldid[model.body_parentid[body]] or model.body_jntadr[body] != index:
             continue  # it rides on another joint
         anchor, axis = data.xanchor[index], data.xaxis[index]
         if joint.slides:
-            ends = [anchor + side * axis * (joint.travel / 2 + 0.04 * size) for side in (-1, 1)]
-            yield bar(ends[0], ends[1]) + leg(ends[0]) + leg(ends[1])
+            ends = [
+                data.xipos[body] + side * axis * (joint.travel / 2 + 0.04 * size)
+                for side in (-1, 1)
+            ]
+            rails.append(ends)
+            yield bar(ends[0], ends[1])
         else:
             # Away from the camera, or else downwards, so that the stand hides nothing.
             back = anchor + axis * math.copysign(0.08 * size, axis @ [-1, 1, -1])
             yield bar(anchor + 0.15 * (anchor - back), anchor + 1.3 * (back - anchor), 3) + leg(
                 back
             )
+    for end in itertools.chain(*rails):
+        if not any(_within(end, a, b, radius) for a, b in rails):  # or it would stand in the way
+            yield leg(end)
+
+
+def _within(point: Floats, start: Floats, end: Floats, slack: float) -> bool:
+    legs = math.dist(start, point), math.dist(point, end)
+    return min(legs) > slack and sum(legs) < math.dist(start, end) + slack
 
 
 def _text(*numbers: float) -> str:

@@ -1,22 +1,18 @@
 """The child process that draws. It is sent a stage and then poses, and answers each in turn."""
 
+import copy
 import os
 import pickle
 import sys
 from collections.abc import Iterator
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 import mujoco
 
-from runtime.policy.signals import Floats
+from sim.render.pose import Pose
 
 GOAL_RGBA = (0.1, 0.7, 0.35, 0.35)
 PICTURES, WINDOW = "pictures", "window"
-
-
-class Pose(NamedTuple):
-    qpos: Floats
-    goal_qpos: Floats | None = None  # drawn as a ghost
 
 
 def _pictures(model: mujoco.MjModel, camera: Any, poses: Iterator[Pose]) -> Iterator[Any]:
@@ -25,9 +21,9 @@ def _pictures(model: mujoco.MjModel, camera: Any, poses: Iterator[Pose]) -> Iter
     with mujoco.Renderer(model, size.offheight, size.offwidth) as renderer:
         yield True
         for pose in poses:
-            _place(model, data, pose.qpos)
+            _place(model, data, pose)
             renderer.update_scene(data, view)
-            _add_goal(model, pose, renderer.scene)
+            _add_goal(model, data, pose, renderer.scene)
             yield renderer.render()
 
 
@@ -41,26 +37,33 @@ def _window(model: mujoco.MjModel, camera: Any, poses: Iterator[Pose]) -> Iterat
         yield True
         for pose in poses:
             with viewer.lock():
-                _place(model, data, pose.qpos)
+                _place(model, data, pose)
                 viewer.user_scn.ngeom = 0
-                _add_goal(model, pose, viewer.user_scn)
+                _add_goal(model, data, pose, viewer.user_scn)
             viewer.sync()
             yield viewer.is_running()
 
 
-def _place(model: mujoco.MjModel, data: mujoco.MjData, qpos: Floats) -> None:
-    data.qpos = qpos
+def _place(model: mujoco.MjModel, data: mujoco.MjData, pose: Pose) -> None:
+    for field, values in pose.shapes.items():
+        # A drawn length moves a body's children but stretches no shape, and would show as a gap.
+        rows = model.body_parentid[: len(values)] == 0 if field == "body_pos" else slice(None)
+        getattr(model, field)[: len(values)][rows] = values[rows]
+    data.qpos = pose.qpos
     for step in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight, mujoco.mj_tendon):
         step(model, data)
 
 
-def _add_goal(model: mujoco.MjModel, pose: Pose, scene: mujoco.MjvScene) -> None:
-    """The parts that the goal would have elsewhere."""
-    if pose.goal_qpos is None:
+def _add_goal(
+    model: mujoco.MjModel, now: mujoco.MjData, pose: Pose, scene: mujoco.MjvScene
+) -> None:
+    """A ghost of the parts that the goal would have elsewhere."""
+    if not pose.to_goal:
         return
-    now, wanted = mujoco.MjData(model), mujoco.MjData(model)
-    _place(model, now, pose.qpos)
-    _place(model, wanted, pose.goal_qpos)
+    wanted = copy.copy(now)
+    for joint, move in pose.to_goal.items():
+        wanted.joint(joint).qpos += move
+    mujoco.mj_kinematics(model, wanted)
     moved = (now.geom_xpos != wanted.geom_xpos).any(1) | (now.geom_xmat != wanted.geom_xmat).any(1)
     first, dynamic = scene.ngeom, mujoco.mjtCatBit.mjCAT_DYNAMIC
     mujoco.mjv_addGeoms(model, wanted, mujoco.MjvOption(), mujoco.MjvPerturb(), dynamic, scene)

@@ -28,10 +28,11 @@ class Options:
     paced: bool = False
     faults: tuple[Injection, ...] = ()
     rig: str | None = None  # the folder of the rig to simulate, if it is not the host's
+    view: bool = False
 
 
 def parse_options(text: str, settings: Settings) -> Options:
-    seed, paced, faults, rig = 0, False, [], None
+    seed, paced, faults, rig, view = 0, False, [], None, False
     parts = [part.strip() for part in text.split(",") if part.strip()]
     if len(parts) > MAX_OPTIONS:
         raise BadInput(f"A virtual rig takes at most {MAX_OPTIONS} options.")
@@ -47,10 +48,12 @@ def parse_options(text: str, settings: Settings) -> Options:
             rig = part.partition("=")[2]
         elif name == "paced":
             paced = True
+        elif name == "view":
+            paced = view = True
         else:
             at_s = float(match["at_s"]) if match["at_s"] else None
             faults.append(_injection(name, value, at_s, settings))
-    return Options(seed, paced, tuple(faults), rig)
+    return Options(seed, paced, tuple(faults), rig, view)
 
 
 def _injection(name: str, value: str | None, at_s: float | None, settings: Settings) -> Injection:
@@ -67,5 +70,5 @@ def _injection(name: str, value: str | None, at_s: float | None, settings: Setti
         if joint not in settings.joints:
             raise BadInput(f"There is no joint {joint!r}; {suggestion(joint, settings.joints)}")
         return Injection(name, at_s, joint=list(settings.joints).index(joint))
-    known = ("seed", "rig", "paced", *PLAIN_FAULTS, *SHARE_FAULTS, *JOINT_FAULTS)
+    known = ("seed", "rig", "paced", "view", *PLAIN_FAULTS, *SHARE_FAULTS, *JOINT_FAULTS)
     raise BadInput(f"A virtual rig has no option {name!r}; {suggestion(name, known)}")

@@ -3,11 +3,14 @@
 import errno
 import time
 
+from runtime.commands.common import warn
 from runtime.rig import Rig, load_rig
+from sim.render.pose import Pose
+from sim.render.screens import CannotRender, Window
 from sim.virtual.options import parse_options
 from sim.virtual.rig import VirtualRig
 
-WAIT_MS = 20
+WAIT_MS = FRAME_MS = 20
 
 
 class VirtualPort:
@@ -43,7 +46,30 @@ class VirtualPort:
             raise OSError(errno.EIO, "the virtual cable is unplugged")
 
 
+class ViewedPort(VirtualPort):
+    """Paced, with the rig in a window. Closing the window leaves the run going."""
+
+    def __init__(self, rig: VirtualRig, window: Window) -> None:
+        super().__init__(rig, paced=True)
+        self._window, self._shown_ms = window, 0
+
+    def read(self, wait: bool) -> bytes:
+        if self.rig.now_ms >= self._shown_ms + FRAME_MS:
+            self._shown_ms = self.rig.now_ms
+            self._window.show(Pose(*self.rig.plant.appearance()))
+        return super().read(wait)
+
+    def close(self) -> None:
+        self._window.close()
+
+
 def open_virtual(rig: Rig, options: str) -> VirtualPort:
     parsed = parse_options(options, rig.settings)
     truth = load_rig(parsed.rig or rig)
-    return VirtualPort(VirtualRig(truth, parsed.seed, parsed.faults), parsed.paced)
+    virtual = VirtualRig(truth, parsed.seed, parsed.faults)
+    if parsed.view:
+        try:
+            return ViewedPort(virtual, Window(truth))
+        except CannotRender as error:
+            warn(f"The option view is skipped. {error}")
+    return VirtualPort(virtual, parsed.paced)

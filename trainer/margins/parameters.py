@@ -30,6 +30,8 @@ KINDS = {
     "mass_scale": Kind("mass", "x", 1.2),
     "length_scale": Kind("length", "x", 1.1),
     "inertia_scale": Kind("inertia", "x", 1.2),
+    "size_scale": Kind("size", "x", 1.1),
+    "payload_kg": Kind("payload", "kg", math.nan, (0.0, math.inf)),  # see _of_loads
     "friction_scale": Kind("friction", "x", 2.0),
     "damping_scale": Kind("damping", "x", 2.0),
     "motor_strength_scale": Kind("strength", "x", 1.2),
@@ -39,6 +41,8 @@ KINDS = {
     "zero_offset_rad": Kind("zero", "rad", 0.01, (-0.5, 0.5)),
     "delay_s": Kind("delay", "s", 0.01, (0.001, 0.1)),
     "lost_tick_share": Kind("lost ticks", "share", 0.04, (0.0, 1.0)),
+    "sticky_action_share": Kind("sticky actions", "share", 0.1, (0.0, 1.0)),
+    "noise_counts": Kind("sensor noise", "counts", 1.0, (0.0, 100.0)),
 }
 
 
@@ -87,6 +91,7 @@ def parameters_of(rig: Rig, task: str) -> list[Parameter]:
     model, settings = build_model(rig), rig.settings
     return [
         *_of_bodies(model),
+        *_of_loads(model, settings),
         *_of_joints(model, settings),
         *_of_motors(settings),
         *_of_link(settings, task),
@@ -115,6 +120,17 @@ def _turns(model: mujoco.MjModel, body: int) -> bool:
     kinds = model.jnt_type[model.jnt_bodyid == body]
     turns = bool((kinds != mujoco.mjtJoint.mjJNT_SLIDE).any())
     return turns or (body > 0 and _turns(model, model.body_parentid[body]))
+
+
+def _of_loads(model: mujoco.MjModel, settings: Settings) -> Iterator[Parameter]:
+    """Those that [randomise] names. A payload's usual error is half of its range."""
+    for name, (low_kg, high_kg) in settings.randomise.payload_kg.items():
+        body, middle_kg = model.body(name), (low_kg + high_kg) / 2
+        error_kg = high_kg - middle_kg or 0.2 * (middle_kg + float(body.mass[0])) or 0.01
+        kind = KINDS["payload_kg"]._replace(usual_error=error_kg)
+        yield Parameter("payload_kg", name, [body.id], kind, middle_kg)
+    for name in settings.randomise.size_scale:
+        yield _factor("size_scale", name, [model.body(name).id])
 
 
 def _of_joints(model: mujoco.MjModel, settings: Settings) -> Iterator[Parameter]:
@@ -154,3 +170,7 @@ def _of_link(settings: Settings, task: str) -> Iterator[Parameter]:
     most = ((1 - NEEDED_RATE) / ticks) ** (1 / fatal_run)
     lost = sum(ranges.lost_tick_share) / 2
     yield Parameter("lost_tick_share", None, None, KINDS["lost_tick_share"], lost, most)
+
+    for key in ("sticky_action_share", "noise_counts"):
+        if middle := sum(getattr(ranges, key)) / 2:
+            yield Parameter(key, None, None, KINDS[key], middle)

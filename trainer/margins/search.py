@@ -126,4 +126,5 @@ def successes(
 def _margin(player: Player, down: _Direction, up: _Direction) -> Margin:
     p = down.parameter
     randomised = getattr(player.rig.settings.randomise, p.key)
+    randomised = randomised[p.part] if isinstance(randomised, dict) else randomised
     return Margin(p.name, p.key, p.part, p.kind.unit, p.nominal, randomised, down.edge(), up.edge())

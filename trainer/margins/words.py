@@ -12,14 +12,14 @@ MEANING = (
     "mass, twice the friction, 10 ms of delay."
 )
 _LIMITS = {"search": "end of search", "range": "end of range", "watchdog": "watchdog"}
-_UNITS = {"s": (1000, " ms"), "m": (1000, " mm"), "share": (100, "%")}
+_UNITS = {"s": (1000, " ms"), "m": (1000, " mm"), "kg": (1000, " g"), "share": (100, "%")}
 
 
 def amount(value: float, unit: str) -> str:
     if unit == "x":
         return f"x{value:.3g}"
     scale, suffix = _UNITS.get(unit, (1, f" {unit}"))
-    return f"{value * scale:.3g}{suffix}"
+    return f"{float(f'{value * scale:.3g}'):g}{suffix}"  # 1200, and not 1.2e+03
 
 
 def margin_rows(margins: Sequence[Margin]) -> list[tuple[str, ...]]:

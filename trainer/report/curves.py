@@ -13,7 +13,7 @@ from calibration.identification.logs.sheet import Sheet, plain
 from runtime.errors import BadInput
 from runtime.policy.signals import Floats
 
-PROGRESS_FORMAT = 1  # the newest that this can read
+PROGRESS_FORMAT = 1  # trainer.logs has it too, but takes seconds to import
 TITLES = {
     "practice_return": "Return, in practice episodes",
     "practice_success_rate": "Success, in practice episodes",
@@ -37,8 +37,11 @@ def read_curves(path: Path) -> Curves:
     curves = {name: sheet.numbers(names.index(name)) for name in wanted}
     if (curves.pop("format", np.zeros(0)) > PROGRESS_FORMAT).any():
         raise BadInput(f"{path} is a training log of a newer format; upgrade Poise.")
-    for row in np.flatnonzero(~(np.diff(curves["steps"], prepend=0) > 0))[:1]:
-        raise sheet.refusal(row, "its steps are missing or not above the last; mend or delete it.")
+    steps = curves["steps"]
+    for row in np.flatnonzero(~(np.diff(steps, prepend=0) > 0) | (steps % 1 > 0))[:1]:
+        raise sheet.refusal(
+            row, "its steps are no whole number above the last; write them with digits only."
+        )
     return curves
 
 

@@ -12,6 +12,7 @@ from calibration.identification.trial import Trial, best_smoother, held_out_wind
 from runtime.errors import BadInput
 from runtime.policy.signals import Flags
 from runtime.rig import Rig
+from sim.model import objects_of
 from trainer.recorded import Excerpt, Recorded
 
 EXCERPTS, EXCERPT_S = 8, 20.0  # of a long recording
@@ -23,6 +24,9 @@ def prediction_parts(
     """The HTML, and the RMS error by joint. What stands in its way leaves only a note."""
     if rig is None:
         return [tag("mark", "Skipped, as the rig is unknown; name it with --rig.")], None
+    if objects_of(rig) and recorded.has("phase", "policy").any():
+        why = "no encoder tells where the object was; it works on a recording of `poise record`."
+        return [tag("mark", f"Skipped, as {why}")], None
     driven = recorded.has("phase", *DRIVEN_PHASES)
     rows = _excerpts(driven, round(EXCERPT_S / recorded.period_s))
     try:

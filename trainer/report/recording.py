@@ -45,13 +45,13 @@ def recording_section(
         "prediction_rms": rms,
     }
     faults, resets = sum(bool(e.fault) for e in events), sum(e.reset for e in events)
+    text = f"{result['seconds']:,.1f} s at {timing['rate_hz']:g} Hz. "
+    for start_s in recorded.time_s[recorded["episode"] > 0][:1]:
+        text += f"The policy's first tick is at {start_s:.2f} s. "
+    text += f"Faults: {faults}. Safety resets: {resets}. Missed ticks: {timing['missed_ticks']}."
     parts = [
         tag("h2", f"Recording {recorded.path}"),
-        tag(
-            "p",
-            f"{result['seconds']:,.1f} s at {timing['rate_hz']:g} Hz. Faults: {faults}. "
-            f"Safety resets: {resets}. Missed ticks: {timing['missed_ticks']}.",
-        ),
+        tag("p", text),
         chart(recording_figure(recorded, settings), "Each joint and motor over time"),
         tag("h3", "Faults and resets"),
         *_event_parts(recorded, settings, events),
@@ -88,7 +88,12 @@ def _event_parts(
     if len(events) > MOST_EVENTS:
         yield tag("p", f"The last {MOST_EVENTS} of {len(events)}; --json gives all.")
     rows = [
-        (f"{e.time_s:.2f}", str(e.episode), e.fault or "none", "safety reset" if e.reset else "")
+        (
+            f"{e.time_s:.2f}",
+            str(e.episode),
+            e.fault or "none: the task ended it",
+            "safety reset" if e.reset else "",
+        )
         for e in events[-MOST_EVENTS:]
     ]
     yield table(["Time (s)", "Episode", "Fault", "Followed by"], rows)
@@ -142,7 +147,7 @@ def _timing_parts(recorded: Recorded, rig: Rig | None, timing: dict[str, Any]) -
     reply.plot(*thinned(recorded.time_s, recorded["reply_ms"]), ".", markersize=3)
     if rig:
         longest_ms = 1000 * rig.settings.randomise.delay_s[1]
-        reply.axhline(longest_ms, color="tab:green", ls="--", label="longest delay trained for")
+        reply.axhline(longest_ms, color="tab:green", ls="--", label="longest delay in [randomise]")
     reply.set(ylabel="reply\n(ms)", ylim=(0, 1.15 * max(reply.get_ylim()[1], 1)))
     time_s, missed = thinned(recorded.time_s, _missed(recorded))
     gaps.vlines(time_s[missed > 0], 0, missed[missed > 0], linewidth=1)

@@ -38,6 +38,7 @@ def _settings(card: Card) -> dict[str, str]:
         **toml,
         "model": f"{rig.settings.model} ({_digest(rig.model_xml.split())})",
         "tasks": {card.task: toml["tasks"][card.task]},
+        "widened": msgspec.to_builtins(card.widened),
         "estimates": _digest(rig.physics) if rig.physics else None,
     }
     provenance = {key: value for key, value in card.provenance.items() if key != "settings"}

@@ -52,7 +52,7 @@ def _curves_if_any(path: Path) -> Curves | None:
 
 def _is_progress(path: Path) -> bool:
     with suppress(BadInput):  # the reader of recordings will say what is wrong
-        return "value_loss" in read_text(path, MAX_PROGRESS_BYTES)[:10_000].lower()
+        return "practice" in read_text(path, MAX_PROGRESS_BYTES)[:1000].lower()
     return False
 
 
