@@ -15,6 +15,7 @@ from sim.render.stage import USUAL_WIDTH
 from trainer.evaluation import Player, Stream
 
 COLOURS = 96
+LIVE_GAP_S = 0.01  # after each frame, in which the simulation catches up with a slow window
 
 
 class Quality(NamedTuple):
@@ -61,12 +62,13 @@ def as_gif(frames: list[Image.Image], durations_ms: list[int]) -> bytes:
 
 def watch(player: Player, episodes: int, seed: int) -> None:
     """Plays episodes at true speed, or until the window is closed. Raises CannotRender."""
-    rng = np.random.default_rng([Stream.EVALUATION, seed])
+    rng, shown_s = np.random.default_rng([Stream.EVALUATION, seed]), -np.inf
     with closing(Window(player.rig)) as window:
         for _ in range(episodes):
             started_s = time.perf_counter()
             for time_s, pose in poses(player, rng):
-                early_s = started_s + time_s - time.perf_counter()
-                time.sleep(max(early_s, 0.0))
-                if early_s > -FINE.frame_ms / 1000 and not window.show(pose):
-                    return
+                time.sleep(max(started_s + time_s - time.perf_counter(), 0.0))
+                if time.perf_counter() - shown_s >= LIVE_GAP_S:
+                    if not window.show(pose):
+                        return
+                    shown_s = time.perf_counter()

@@ -5,7 +5,7 @@ from trainer.evaluation import evaluate_policy
 
 
 def test_a_trained_policy_succeeds_calmly_on_unseen_rigs(trained_policy, capsys):
-    assert main(["eval", str(trained_policy), "--seed", "7", "--json"]) == 0
+    assert main(["eval", str(trained_policy), "--seed", "7", "--no-margins", "--json"]) == 0
     result = last_json(capsys.readouterr().out)
     assert result["episodes"] == 256
     assert result["success_rate"] >= 0.95
