@@ -102,11 +102,7 @@ class RigEnv(gymnasium.Env[Observation, ArrayLike]):
         info: Info = {}
         if terminated or truncated:
             fault = fault_name(step.faults[0]) if step.faults[0] else None
-            info = {
-                "is_success": bool(step.succeeded[0]),
-                "fault": fault,
-                "ending": step.ending_name(0),
-            }
+            info = {"is_success": bool(step.succeeded[0]), "fault": fault}
         return self._episodes.observe()[0], float(step.rewards[0]), terminated, truncated, info
 
     def render(self) -> Any:

@@ -16,6 +16,7 @@ RIGS_PER_THREAD = 32  # below this, waking a thread costs more than it saves
 MAX_THREADS = 8
 DROP_M = 0.01  # an object that has sunk this far has been dropped
 ASIDE_M = 10.0  # where an object is put to be out of reach
+_NUMBERS = (7, 4, 1, 1)  # in the position of a free, ball, slide and hinge joint
 _DIVERGENCE = [
     int(mujoco.mjtWarning.mjWARN_BADQPOS),
     int(mujoco.mjtWarning.mjWARN_BADQVEL),
@@ -45,8 +46,7 @@ class Plant:
             self._places = self._batch.bind("xpos")
             self._batch.forward()
             self._heights_m = self._places[0, :, 2].copy()
-        single = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
-        joints = [model.joint(j) for j in range(model.njnt) if model.jnt_type[j] in single]
+        joints = [model.joint(j) for j in range(model.njnt) if _NUMBERS[model.jnt_type[j]] == 1]
         others = [joint for joint in joints if joint.name and joint.name not in settings.joints]
         self.joint_names = [*settings.joints, *(joint.name for joint in others)]
         self._all_columns = np.array([*self._qpos_columns, *(j.qposadr[0] for j in others)])
@@ -90,14 +90,9 @@ class Plant:
             self._batch.expand("body_pos")[:, body] = model.body_pos[body] + aside
             self._qvel[:, model.dof_bodyid == body] = 0.0
             for joint in np.flatnonzero(model.jnt_bodyid == body):
-                free = model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_FREE
-                first, ball = (
-                    model.jnt_qposadr[joint],
-                    model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_BALL,
-                )
-                columns = slice(first, first + (7 if free else 4 if ball else 1))
-                self._qpos[:, columns] = model.qpos0[columns]
-                if free:  # its place is in its joint, and not in its body
+                first, numbers = model.jnt_qposadr[joint], _NUMBERS[model.jnt_type[joint]]
+                self._qpos[:, first : first + numbers] = model.qpos0[first : first + numbers]
+                if numbers == _NUMBERS[0]:  # a free body's place is in its joint
                     self._qpos[:, first : first + 3] += aside
 
     @property

@@ -25,3 +25,13 @@ def _trained(tmp_path_factory, task):
     result = train("cartpole", tmp_path_factory.mktemp(task), task=task, progress=False)
     assert result.solved
     return result.policy
+
+
+@pytest.fixture(scope="session")
+def law_policies(tmp_path_factory):
+    """Policy files for the templates with goals, from control laws, which need no training."""
+    from tests.laws import GRIPPER, SERVO, write_linear_policy
+
+    folder = tmp_path_factory.mktemp("laws")
+    laws = {"servo": SERVO, "gripper": GRIPPER}
+    return {n: write_linear_policy(folder / f"{n}.onnx", load_rig(n), *laws[n]) for n in laws}

@@ -21,7 +21,7 @@ ALL = slice(None)
 # Dead-band compensation sets in over this much of the action, so that zero stays zero and noise
 # around it doesn't throw the duty from one edge of the band to the other.
 COMPENSATION_RAMP = 0.02
-GOAL_RAMP_S = 0.12  # a goal takes this long to reach its full speed
+GOAL_RAMP_S = 0.2  # a goal takes this long to reach its full speed
 
 
 def goal_weights(task: Task, settings: Settings) -> Floats:
@@ -34,34 +34,44 @@ def goal_weights(task: Task, settings: Settings) -> Floats:
 
 
 class Goals:
-    """Each goal as the policy sees it, (rigs, goals): on its way to where it is `wanted`.
+    """Each goal as the policy sees it, (rigs, goals).
 
-    So however a user makes a goal jump, the policy meets no move that it was not trained on.
+    It keeps up with a `wanted` place that moves within its speed limit, and sets out after one that
+    jumps. So whatever a user does, the policy meets no move that it was not trained on.
     """
 
     def __init__(self, task: Task, settings: Settings, rigs: int = 1) -> None:
         counts_per_unit = np.array([[joint.counts_per_unit] for joint in settings.joints.values()])
         self._per_count = goal_weights(task, settings) / counts_per_unit
+        self._low, self._high = np.array([g.range for g in task.goals.values()]).reshape(-1, 2).T
         self._fastest = np.array([goal.max_speed for goal in task.goals.values()])
         self._period_s = 1 / settings.board.rate_hz
-        self.wanted, self.positions, self.speeds = np.zeros((3, rigs, len(task.goals)))
+        self._step = self._fastest * self._period_s / GOAL_RAMP_S  # of speed, in one tick
+        self.wanted, self._before, self.positions, self.speeds = np.zeros(
+            (4, rigs, len(task.goals))
+        )
 
     def reset(self, counts: Integers, rows: Rows = ALL) -> None:
         self.wanted[rows] = self.positions[rows] = counts[rows] @ self._per_count
-        self.speeds[rows] = 0.0
+        self._before[rows], self.speeds[rows] = np.inf, 0.0
 
     def advance(self) -> None:
         """By one tick."""
-        if not len(self._fastest):
+        if not self.wanted.size:
             return
-        gap, step = self.wanted - self.positions, self._fastest * self._period_s / GOAL_RAMP_S
-        # The most from which it can stop in time, losing `step` of its speed each tick.
-        safe = np.sqrt(step**2 / 4 + 2 * step * np.abs(gap) / self._period_s) - step / 2
-        best = np.sign(gap) * np.minimum(
-            np.minimum(safe, np.abs(gap) / self._period_s), self._fastest
-        )
-        self.speeds += np.clip(best - self.speeds, -step, step)
+        pace = (self.wanted - self._before) / self._period_s
+        best = np.where(np.abs(pace) <= self._fastest, pace, 0.0) + self._speed_to(self.wanted)
+        best = np.clip(best, self._speed_to(self._low), self._speed_to(self._high))
+        self.speeds += np.clip(best - self.speeds, -self._step, self._step)
         self.positions += self.speeds * self._period_s
+        self._before[:] = self.wanted
+
+    def _speed_to(self, place: Floats) -> Floats:
+        """The most from which it can still stop there."""
+        at_once, step = (place - self.positions) / self._period_s, self._step
+        safe = np.sqrt(step**2 / 4 + 2 * step * np.abs(at_once)) - step / 2
+        most = np.minimum(safe, self._fastest)
+        return np.clip(at_once, -most, most)
 
 
 class Observer:

@@ -3,9 +3,12 @@
 import pytest
 
 from firmware_protocol.messages import Mode
+from runtime.control.session import run_policy
 from runtime.policy.file import Policy
 from runtime.rig import load_rig
 from sim.virtual.options import Injection
+from sim.virtual.port import VirtualPort
+from sim.virtual.rig import VirtualRig
 from tests.firmware_protocol.closed_loop import (
     CASES,
     ms_to_stop,
@@ -13,6 +16,7 @@ from tests.firmware_protocol.closed_loop import (
     ram_the_stops,
     run,
 )
+from tests.firmware_protocol.emulator.board import EmulatedBoard
 from tests.firmware_protocol.rigs import cartpole_rig
 from tests.firmware_protocol.wirings import DEFAULT_PINS
 
@@ -59,3 +63,11 @@ def test_driving_onto_a_limit_switch_stops_the_motor_in_time(mode, direction):
 @pytest.mark.parametrize("bridge", ["tb6612", "l298n"])
 def test_full_duty_never_reaches_an_end_stop(tmp_path, bridge):
     assert ram_the_stops(load_rig(cartpole_rig(tmp_path, bridge=bridge))) > 0
+
+
+def test_the_gripper_carries_drops_and_grasps_again(law_policies):
+    rig = load_rig("gripper")
+    emulated = VirtualRig(rig, 0, [Injection("take", 2)], lambda wiring, _: EmulatedBoard(wiring))
+    outcome = run_policy(Policy(law_policies["gripper"]), rig, VirtualPort(emulated), seconds=14)
+    assert (outcome.fault, outcome.resets, outcome.upright_s > 3) == (None, ["drop"], True)
+    assert emulated.plant.every_joint()[0][0, 2:] == pytest.approx([0.05, 0.0], abs=0.008)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from firmware_protocol.messages import Fault
+from runtime import load_rig
 from sim.episodes import Episodes
 from tests.rigs import edited_rig
 
@@ -68,3 +69,52 @@ def test_ticks_are_lost_and_pushes_come_as_often_as_rig_toml_says(tmp_path):
     pushes = np.abs([tick.push for tick in luck])
     assert (pushes[..., 0] > 0).mean() * 50 == pytest.approx(0.2, rel=0.2)
     assert pushes.max(axis=(0, 1)) == pytest.approx([0.1, 0.3], rel=0.05)
+
+
+def servo(folder, edits, rigs=64):
+    return started(edited_rig(folder, edits, template="servo"), rigs=rigs)
+
+
+def test_a_repeated_action_is_the_same_as_giving_it_again(tmp_path):
+    lossless = {"[0.0, 0.04]": "[0.0, 0.0]"}
+    once = servo(tmp_path / "once", lossless | {"history = 3": "action_repeat = 3"})
+    thrice = servo(tmp_path / "thrice", lossless)
+    actions = np.linspace(-0.3, 0.3, 64)[:, None]
+    rewards = sum(thrice.step(actions).rewards for _ in range(3))
+    assert once.step(actions).rewards == pytest.approx(rewards)
+    assert (once.counts == thrice.counts).all()
+    assert set(once.ticks) == {3}
+
+
+def test_sticky_actions_keep_the_last_duty_that_often(tmp_path):
+    edits = {"[0.0, 0.04]": "[0, 0]\nsticky_action_share = [0.25, 0.25]", "0.025]": "0.002]"}
+    episodes = servo(tmp_path, edits, rigs=1000)
+    episodes.step(np.full((1000, 1), 0.3))
+    assert np.mean(episodes.link.duties == 0) == pytest.approx(0.25, abs=0.04)
+
+
+def test_noise_reaches_the_policy_and_not_the_guards(tmp_path):
+    episodes = servo(tmp_path, {"[0.0, 0.04]": "[0, 0]\nnoise_counts = [30, 30]"}, rigs=1000)
+    assert not episodes.step(np.zeros((1000, 1))).terminated.any()
+    errors = episodes.observe()[:, 0] * 3200 / (2 * np.pi) - episodes.counts[:, 0]
+    assert errors.std() == pytest.approx(30, rel=0.1)
+
+
+def test_a_payload_weighs_the_arm_down(tmp_path):
+    angles = []
+    for kg in (0.0, 0.12):
+        episodes = servo(tmp_path / str(kg), {"[0.0, 0.12]": f"[{kg}, {kg}]"})
+        for _ in range(60):
+            episodes.step(np.full((64, 1), 0.15))
+        angles.append(np.median(episodes.plant.positions))
+    assert angles[0] > 2 * angles[1] > 0
+
+
+@pytest.mark.parametrize(("grip", "ending"), [(0.28, None), (0.0, "drop"), (0.66, "grip_overload")])
+def test_only_a_fair_grip_carries_the_block(grip, ending):
+    episodes, endings = started(load_rig("gripper"), rigs=16), {}
+    for tick in range(75):
+        carry = np.minimum(20 * (0.04 - episodes.plant.positions.mean(axis=1)), 0.2) * (tick > 10)
+        step = episodes.step(np.column_stack([carry + grip, carry - grip]))
+        endings = {row: step.ending_name(row) for row in np.flatnonzero(step.terminated)} | endings
+    assert [endings.get(row) for row in range(16)] == [ending] * 16

@@ -8,7 +8,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common import env_checker
 
 import sim
-from runtime import Policy
+from runtime import BadInput, Policy
 from tests.rigs import two_motor_rig
 
 
@@ -64,3 +64,13 @@ def test_one_seed_gives_one_vector_of_episodes():
 
     assert (observed(1) == observed(1)).all()
     assert (observed(1) != observed(2)).any()
+
+
+def test_a_goal_can_be_held_in_one_place():
+    env = sim.make("servo")
+    env.reset(seed=0, options={"goals": {"angle": 0.4}})
+    for _ in range(50):
+        observation = env.step([0.0])[0]
+    assert observation[6:8] == pytest.approx([0.4, 0.0], abs=1e-6)
+    with pytest.raises(BadInput, match=r"from -1\.3 to 1\.3"):
+        env.reset(options={"goals": {"angle": 4}})

@@ -8,9 +8,12 @@ import time
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+import sim
 from runtime import BadInput, Policy
+from runtime.control.session import run_policy
+from runtime.control.supervisor import orders_for
 from runtime.policy.file import card_of
-from tests.rigs import POISE, edited_rig, last_json, two_motor_rig
+from tests.rigs import POISE, edited_rig, last_json, read_rows, two_motor_rig, virtual_port
 from trainer import train
 
 UPDATE = 256 * 32
@@ -101,3 +104,20 @@ def test_a_stopped_run_leaves_a_policy_and_resumes(tmp_path, name):
         result = last_json(stdout)
         assert (process.returncode, result["interrupted"], result["steps"]) == (1, True, steps)
     assert briefly(tmp_path, steps // UPDATE + 1, resume=True).steps == steps + UPDATE
+
+
+@pytest.mark.parametrize("stepped", ["false", "true"])
+def test_a_policy_learns_on_duty_levels_and_drives_only_those(tmp_path, stepped):
+    levels = [-0.5, -0.35, -0.2, -0.1, 0, 0.1, 0.2, 0.35, 0.5]
+    edits = {"history = 3": f"duty_levels = {levels}\nstepped = {stepped}", "deg = 5,": "deg = 12,"}
+    rig = edited_rig(
+        tmp_path / "rig", edits | {"episode_s = 10": "episode_s = 4"}, template="servo"
+    )
+    result = train(rig, tmp_path / "run", steps=160_000, progress=False)
+    assert result.success_rate > 0.8
+    policy, env, log = Policy(result.policy), sim.make(rig), tmp_path / "log.csv"
+    assert policy.act(env.reset(seed=0)[0]) in env.action_space
+    (orders := orders_for(policy, rig)).schedule(["1.0"])
+    outcome = run_policy(policy, rig, virtual_port(rig), seconds=3, log=log, orders=orders)
+    commands = {float(row["drive_command"]) for row in read_rows(log) if row["goal_angle_rad"]}
+    assert (outcome.upright_s > 2, len(commands) > 2, commands <= set(levels)) == (True,) * 3

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
+from runtime import load_rig
 from runtime.policy.interface import Output, interface_of
-from runtime.policy.signals import ActionMap, Observer
+from runtime.policy.signals import GOAL_RAMP_S, ActionMap, Chooser, Goals, Observer
 
 
 def test_features_by_hand_across_a_lost_tick(cartpole):
@@ -25,3 +27,66 @@ def test_dead_band_is_compensated_once_and_zero_stays_zero():
 def test_a_non_finite_action_never_becomes_a_duty(action):
     with pytest.raises(ValueError, match="finite"):
         ActionMap([Output("drive", 1.0, (0.0, 0.0))])(np.array([[action]]))
+
+
+def servo_with(**settings):
+    rig = load_rig("servo")
+    return rig.settings, interface_of(rig.settings, replace(rig.task(None), **settings))
+
+
+def test_history_looks_back_by_whole_turns():
+    settings, interface = servo_with(history=2, action_repeat=2)
+    observer, per_rad = Observer(interface, settings), settings.joints["arm"].counts_per_unit
+    observer.reset(np.array([[0]]))
+    for tick in range(1, 7):
+        observer.update(np.array([[tick**2]]), np.array([1]), np.array([[tick / 10]]))
+    seen = {
+        (f.kind, f.ticks_ago): x
+        for f, x in zip(interface.features, observer.observe()[0], strict=True)
+    }
+    assert [seen["position", ago] * per_rad for ago in (0, 2)] == pytest.approx([36, 16])
+    assert seen["speed", 2] * per_rad == pytest.approx(7 * 50)
+    assert [seen["action", ago] for ago in (1, 3, 5)] == pytest.approx([0.6, 0.4, 0.2])
+
+
+def test_a_chosen_level_is_that_very_duty():
+    levels = (-1.0, -0.01, 0.0, 0.04, 0.333, 1.0)
+    interface = servo_with(duty_levels=levels, mirror=False)[1]
+    (chooser := Chooser(interface, 6)).choose(np.arange(6.0)[:, None])
+    assert ActionMap(interface.outputs)(chooser.actions)[:, 0].tolist() == [
+        1000 * x for x in levels
+    ]
+    for wrong in (-1, 6, 0.5, np.nan):
+        with pytest.raises(ValueError, match="an action is not"):
+            chooser.choose(np.full((6, 1), wrong))
+
+
+def test_stepping_starts_at_zero_and_stops_at_the_ends():
+    interface = servo_with(duty_levels=(-0.5, 0.0, 0.5), stepped=True)[1]
+    chooser, duties = Chooser(interface), []
+    for step in (1, 2, 2, 0, 0, 0, 1):
+        chooser.choose(np.array([[float(step)]]))
+        duties.append(ActionMap(interface.outputs)(chooser.actions).item())
+    assert duties == [0, 500, 500, 0, -500, -500, -500]
+
+
+def follow(wanted):
+    settings, interface = servo_with()
+    (goals := Goals(interface.task, settings)).reset(np.zeros((1, 1), int))
+    places = []
+    for goals.wanted[:] in wanted:
+        places.append(goals.positions.item())
+        goals.advance()
+    return np.array(places)
+
+
+def test_a_goal_keeps_to_its_limits_however_it_is_thrown_about():
+    places = follow(np.random.default_rng(0).choice([-1.3, 1.3, 0.2], 30).repeat(110))
+    assert np.abs(places).max() == pytest.approx(1.3, abs=0.001)
+    assert np.abs(np.diff(places)).max() * 50 == pytest.approx(1.5)
+    assert np.abs(np.diff(places, 2)).max() * 50**2 == pytest.approx(1.5 / GOAL_RAMP_S)
+
+
+def test_a_goal_that_moves_within_them_is_followed_without_lag():
+    wanted = np.sin(np.arange(400) / 50)
+    assert follow(wanted)[50:] == pytest.approx(wanted[50:], abs=0.002)

@@ -1,0 +1,68 @@
+import pytest
+
+from runtime import load_rig
+from runtime.policy.signals import Observer
+from runtime.rig.templates import template_names
+from sim.episodes import Episodes
+from tests.rigs import edited_rig, last_json, poise, rig_folder
+from trainer.conformance import checks
+
+EVERY_TASK = [(name, task) for name in template_names() for task in load_rig(name).settings.tasks]
+LOSSY = {"[0.0, 0.04]": "[0.15, 0.15]"}
+REWARD = '{ term = "success", weight = 1.0 }'
+
+
+def problems(rig, task=None):
+    return {v.check: v.problem for v in checks.check_rig(rig, task) if v.problem}
+
+
+@pytest.mark.parametrize(("template", "task"), EVERY_TASK)
+def test_every_task_of_every_template_conforms(template, task):
+    assert problems(load_rig(template), task) == {}
+
+
+@pytest.mark.parametrize(
+    ("template", "settings"),
+    [
+        ("servo", "history = 4\naction_repeat = 3"),
+        ("servo", "duty_levels = [-0.4, -0.1, 0, 0.1, 0.4]"),
+        ("servo", "duty_levels = [-0.3, -0.1, 0, 0.1, 0.3]\nstepped = true\naction_repeat = 2"),
+        ("gripper", "duty_levels = [-0.3, 0, 0.1, 0.3]"),
+    ],
+)
+def test_so_does_each_setting_that_travels_in_the_policy_file(tmp_path, template, settings):
+    edits = LOSSY | {"history = ": f"{settings}\n#", "pushes_": "noise_counts = [0, 2]\npushes_"}
+    assert problems(edited_rig(tmp_path, edits, template=template)) == {}
+
+
+def test_a_joint_that_nothing_moves_is_found(tmp_path):
+    stuck = {'frictionloss="0.0001"': 'frictionloss="50"'}
+    rig = edited_rig(tmp_path, {"turn = 1200": "turn = 16", "= 40": "= 40\ncoupled = false"}, stuck)
+    assert "never change the sin of pole" in checks.signals(rig, "swingup")
+
+
+def test_a_lopsided_rig_is_found(tmp_path):
+    rig = edited_rig(tmp_path, xml={"0 0 0 0 0 0.40": "0 0 0 0.1 0 0.40"})
+    assert "motion of" in checks.mirror(rig, "swingup")
+
+
+@pytest.mark.parametrize(
+    ("code", "check"),
+    [
+        ("import random\npay = lambda s: random.random()", "determinism"),
+        ("pay = lambda s: s.positions['arm']", "mirror"),
+    ],
+)
+def test_a_users_function_is_checked_from_the_command_line(tmp_path, code, check):
+    rig_folder(tmp_path, {REWARD: '{ function = "task.py:pay", weight = 1 }'}, template="servo")
+    (tmp_path / "task.py").write_text(code)
+    done = poise("check", tmp_path, "--json")
+    failed = [
+        verdict["check"] for verdict in last_json(done.stdout)["checks"] if verdict["problem"]
+    ]
+    assert (done.returncode, check in failed, "signals" in failed) == (1, True, False)
+
+
+def test_training_that_differs_from_deployment_is_found(monkeypatch):
+    monkeypatch.setattr(Episodes, "observe", lambda self: 1.05 * Observer.observe(self._observer))
+    assert "the virtual board" in checks.deployment(load_rig("servo"), "track")
