@@ -14,7 +14,7 @@ from sim.render.screens import Pictures, Window
 from sim.render.stage import USUAL_WIDTH
 from trainer.evaluation import Player, Stream
 
-COLOURS = 96
+COLOURS = 255  # one more stands for a pixel that has not changed
 LIVE_GAP_S = 0.01  # after each frame, in which the simulation catches up with a slow window
 
 

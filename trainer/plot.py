@@ -63,7 +63,7 @@ def recording_figure(
             axis.plot(*thinned(time_s[rows], trace.values[rows]), linewidth=width)
         if trace.goal is not None:
             goal = thinned(time_s[rows], trace.goal[rows])
-            axis.plot(*goal, color="tab:green", linestyle="--", linewidth=1.3, label="goal")
+            axis.plot(*goal, color="#9bd9a5", linewidth=5, zorder=1.8, label="goal")
         for limit in (-trace.reach, trace.reach) if trace.reach else ():
             axis.axhline(limit, color="tab:red", linestyle=":", linewidth=1, label="travel guard")
         axis.set_ylabel(f"{trace.name}\n({trace.unit})", parse_math=False)
@@ -87,7 +87,7 @@ def mark_events(
         (span.word, time_s[span.first], time_s[min(span.end, len(time_s) - 1)])
         for span in recorded.spans("phase")
     ]
-    faults_s = time_s[[span.first for span in recorded.spans("fault") if span.word]]
+    faults_s = time_s[list(recorded.faults())]
     faults_s = faults_s[(faults_s >= from_s) & (faults_s <= to_s)]
     for axis in axes:
         upright = axis.get_xaxis_transform()

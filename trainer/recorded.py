@@ -21,6 +21,7 @@ from runtime.rig.schema import Settings
 WORDS = ("phase", "status", "fault")  # the columns that hold no numbers
 WORD_TYPE = "S24"
 NEEDED = (*MARKS, "episode", "fault")
+FEELING_GUARDS, FEELING_PHASES = ("stall", "limit_switch"), ("calibrate", "homing", "reset")
 
 Columns = dict[str, NDArray[Any]]
 
@@ -84,6 +85,19 @@ class Recorded:
         cuts = 1 + np.flatnonzero(words[1:] != words[:-1])
         for first, end in itertools.pairwise([0, *cuts.tolist(), len(words)]):
             yield Span(words[first].decode(errors="replace"), first, end)
+
+    def faults(self) -> dict[int, str]:
+        """By first row. Feeling for a stop trips a guard on purpose, and that is no fault."""
+        return {
+            span.first: span.word
+            for span in self.spans("fault")
+            if span.word
+            and not (
+                span.word in FEELING_GUARDS
+                and self["phase"][span.first].decode(errors="replace") in FEELING_PHASES
+                and span.end < len(self.lines)
+            )
+        }
 
     def is_of(self, settings: Settings) -> bool:
         units = {plain(name): joint.unit for name, joint in settings.joints.items()}

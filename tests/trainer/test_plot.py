@@ -3,7 +3,7 @@ import pytest
 
 from runtime import load_rig
 from runtime.control.recording import Recording
-from tests.rigs import edited_rig
+from tests.rigs import TWO_MOTORS_TOML, two_motor_rig
 from trainer.plot import recording_figure, thinned
 from trainer.recorded import Recorded
 
@@ -42,5 +42,6 @@ def test_a_goal_lies_over_its_joint_or_over_the_mean_of_several(tmp_path):
 def test_a_pole_shows_its_tilt_and_a_wheel_its_speed(tmp_path, cartpole):
     pole = panels_of(tmp_path / "c.csv", cartpole)["pole (deg from upright)"]
     assert pole == [pytest.approx(57.3, abs=0.01)]
-    wheel = edited_rig(tmp_path / "wheel", {'home = "gravity"': 'home = "none"'})
-    assert panels_of(tmp_path / "w.csv", wheel)["pole (rad/s)"] == [pytest.approx(2)]
+    two_motor_rig(tmp_path)
+    (tmp_path / "rig.toml").write_text(TWO_MOTORS_TOML.replace('"here"', '"none"'))
+    assert panels_of(tmp_path / "w.csv", load_rig(tmp_path))["wheel (rad/s)"] == [pytest.approx(2)]

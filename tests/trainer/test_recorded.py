@@ -30,6 +30,22 @@ def test_a_resaved_or_cut_recording_reads_like_the_original(tmp_path, name):
     assert (len(resaved.time_s), resaved.period_s) == (199, pytest.approx(0.02))
 
 
+def test_a_stall_is_a_fault_unless_homing_felt_for_it_and_went_on(tmp_path):
+    rows = [
+        ("homing", "stall"),
+        ("homing", ""),
+        ("policy", "stall"),
+        ("reset", ""),
+        ("reset", "stall"),
+    ]
+    lines = [
+        f"{tick / 50},{tick},{phase},0,0,0,0,0,0,0,,armed,{fault},1"
+        for tick, (phase, fault) in enumerate(rows)
+    ]
+    (tmp_path / "a.csv").write_text("\n".join([TEXT.partition("\n")[0], *lines]))
+    assert Recorded(tmp_path / "a.csv").faults() == {2: "stall", 4: "stall"}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -38,7 +38,7 @@ def prediction_parts(
     if (driven & ~rows).any():
         text += f" It was tried on {EXCERPTS} parts of {EXCERPT_S:g} s, from the start to the end."
     parts = [
-        tag("p", f"{text} It knows nothing of a hand or a shove."),
+        tag("p", f"{text} It knows nothing of a hand, a shove or a payload."),
         prediction_chart(trial, rig.settings, end_to_end=False),
         error_table(trial, trial, horizon_s, rig.settings),
         tag("small", "Motion missed: the error, as a share of that of a guess without a model."),

@@ -65,7 +65,7 @@ def recording_section(
 
 def _events(recorded: Recorded) -> list[Event]:
     """A reset begins on the row after the fault that called for it, if one did."""
-    faults = {span.first: span.word for span in recorded.spans("fault") if span.word}
+    faults = recorded.faults()
     resets = {span.first for span in recorded.spans("phase") if span.word == "reset"}
     resets = {row - 1 if row - 1 in faults else row for row in resets}
     return [

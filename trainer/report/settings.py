@@ -10,6 +10,7 @@ from runtime.policy.card import Card
 
 CHIEF = ("rig", "task", "identified", "board.rate_hz", "algorithm", "seed", "steps")
 ABSENT = "-"
+MOST_SHOWN = 20
 
 
 def settings_parts(cards: Mapping[str, Card]) -> Iterator[str]:
@@ -19,7 +20,10 @@ def settings_parts(cards: Mapping[str, Card]) -> Iterator[str]:
     shared = [row[:2] for row in rows if len(set(row[1:])) == 1]
     if differing := [row for row in rows if len(set(row[1:])) > 1]:
         yield tag("mark", f"The runs differ in {len(differing)} of {len(rows)} settings:")
-        yield table(["Setting", *cards], differing)
+        differing.sort(key=lambda row: ABSENT in row)  # runs on other rigs have little in common
+        yield table(["Setting", *cards], differing[:MOST_SHOWN])
+        if more := differing[MOST_SHOWN:]:
+            yield folded(f"{len(more)} more that differ", table(["Setting", *cards], more))
         yield folded(f"The {len(shared)} that they share", table(["Setting", "Value"], shared))
     else:
         yield table(["Setting", "Value"], [row for row in shared if row[0] in CHIEF])
