@@ -16,7 +16,7 @@ from trainer.margins.threshold import NEEDED_RATE
 USUAL_EPISODES = 256
 Z_95 = 1.959964
 # Of the margins' search, for one parameter one way: its share of the episodes, and the bounds.
-MARGIN_SHARE, MARGIN_EPISODES = 0.375, (48, 1536)
+MARGIN_SHARE, MARGIN_EPISODES = 0.25, (48, 1024)
 SCORE_HEADINGS = ("Success (95% interval)", "Return", "Length (s)")
 SPREAD_MEANING = "Return and length: mean +/- standard deviation (minimum to maximum)."
 

@@ -17,8 +17,8 @@ th, td { text-align: left; padding: 0.15em 1.5em 0.15em 0; border-bottom: 1px so
          vertical-align: top }
 img { max-width: 100% } small { color: #58616b } summary { cursor: pointer; color: #1f5fa8 }
 details { margin: 0.6em 0 } mark { display: block; padding: 0.5em 0.8em; background: #fdf0dc }
-.wide { overflow-x: auto } .wide img { width: 100%; min-width: 40em }
-@media (max-width: 40em) { table { font-size: 14px } th, td { white-space: nowrap } }
+.wide { overflow-x: auto }
+@media (max-width: 40em) { table { font-size: 14px } th, td { padding-right: 0.7em } }
 """
 
 
@@ -53,8 +53,7 @@ def picture(data: bytes, kind: str, description: str) -> str:
 
 
 def chart(figure: Figure, description: str) -> str:
-    """On a narrow screen it scrolls, where shrinking would leave it unreadable."""
-    return f'<div class="wide">{picture(png_of(figure), "png", description)}</div>'
+    return f"<p>{picture(png_of(figure), 'png', description)}</p>"
 
 
 def png_of(figure: Figure) -> bytes:

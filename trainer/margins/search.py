@@ -13,6 +13,7 @@ from trainer.margins.threshold import Threshold
 
 ROUNDS = 6
 CONFIDENCE = 0.9
+CAUTION = 0.3  # the quantile reported: success drops fast past an edge, so err on the near side
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,11 @@ class _Direction:
         return 1 / (2 + nearest * self._errors) if nearest < 1 and self._errors else 0.0
 
     def edge(self) -> Edge:
-        shares = (0.5, (1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2)
+        shares = (CAUTION, (1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2)
         distances = np.array([self.threshold.quantile(share) for share in shares])
+        if held := self.threshold.quantile(0.5) == 1 or not self._errors:
+            distances[0] = 1
         value, *interval = (float(f"{value:.4g}") for value in self.values(distances))
-        held = distances[0] == 1 or not self._errors
         errors = round(float(distances[0] * self._errors), 2)
         return Edge(value, (min(interval), max(interval)), errors, self._limit if held else None)
 
