@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from firmware_protocol.integers import FULL_DUTY
 from firmware_protocol.messages import Fault, Mode
+from runtime.control.braking import brake
 from runtime.control.machine import Machine, Tick
 from runtime.faults import RigFault
 from runtime.rig.board_setup import creep_speed, motor_configs, stop_time_s
@@ -13,6 +14,7 @@ RAMP_PER_S = 1.0  # how fast the duty rises while the joint stands still
 SMOOTHING_S = 0.04
 BACKWARDS_S = 0.1  # moving the wrong way for this long at creep speed is no mere wobble
 LEAN_S, EASING_DUTY = 0.7, 0.15
+LIFT_PER_S, LIFT_RAD = 0.4, 0.5  # so slowly that it hardly swings
 STOPPING_SHARE = 0.6  # of the stop time: a move ends this early, and brakes the rest of the way
 
 
@@ -57,7 +59,7 @@ def creep(
         if tick.state.fault == Fault.STALL:
             machine.clear()
             break
-    machine.disarm()
+    brake(machine, tolerate=())
     return last
 
 
@@ -74,6 +76,24 @@ def lean(machine: Machine, joint: int, direction: int) -> Tick:
         tick = machine.read()
     machine.disarm()
     return tick
+
+
+def lift(machine: Machine, joint: int, direction: int) -> None:
+    """Raises a hanging joint a little with its motor, and lowers it until friction holds it."""
+    motor = machine.settings.driven_joints.index(machine.names[joint])
+    config = motor_configs(machine.settings)[motor]
+    most = (min(config.breakaway_duty, config.creep_duty) - 1) / FULL_DUTY  # it may stand still
+    duties = [0] * len(machine.settings.motors)
+    start = tick = machine.arm(Mode.CREEP)
+    while (ramp := LIFT_PER_S * (tick.time_s - start.time_s)) <= 2 * most:
+        lifted = direction * (tick.counts[joint] - start.counts[joint])
+        if lifted >= LIFT_RAD * machine.joints[joint].counts_per_unit:
+            most = min(most, ramp)
+        resting = ramp > most and tick.number % 2  # pulses keep it from sticking, and then slipping
+        duties[motor] = 0 if resting else round(direction * min(ramp, 2 * most - ramp) * FULL_DUTY)
+        machine.drive(tuple(duties))
+        tick = machine.read()
+    machine.disarm()
 
 
 def go_to(machine: Machine, joint: int, position: float = 0.0) -> None:

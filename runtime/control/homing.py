@@ -2,16 +2,16 @@
 
 import math
 
-from runtime.control.creep import creep, go_to, lean
+from runtime.control.creep import creep, go_to, lean, lift
 from runtime.control.machine import Machine, Tick
 from runtime.control.operator import Operator
-from runtime.control.swing import FLICKER_COUNTS, SwingCentre
+from runtime.control.swing import FLICKER_COUNTS, REST_S, SwingCentre
 from runtime.faults import RigFault
-from runtime.rig.board_setup import joint_configs
+from runtime.rig.board_setup import creep_speed, joint_configs
 
 TRAVEL_TOLERANCE = 0.1
 SETTLE_TIMEOUT_S = 60.0
-PRECISE_PACE = 0.25
+PRECISE_PACE, CALM_PACE = 0.25, 1.5  # times the creep speed
 SETTLING_S = 0.1
 MAX_DRIFT_RAD = math.radians(3)
 
@@ -31,14 +31,17 @@ def home(machine: Machine, operator: Operator, by_hand: bool = False) -> None:
     if afresh:
         machine.forget_spans()
     for j in swept:
+        if machine.joints[j].reverse_brake:
+            _wait_until_calm(machine, j)
         _home_between_ends(machine, j)
     if swept:
         check_shaken(machine)
     for j, how in homes.items():
         if how == "gravity":
-            if machine.span(j) <= FLICKER_COUNTS:  # nothing says that it isn't stuck upright
+            lifted = machine.names[j] in machine.settings.driven_joints and not by_hand
+            if not lifted and machine.span(j) <= FLICKER_COUNTS:  # it might be stuck upright
                 machine.ask(operator, "let_hang", joint=machine.names[j])
-            machine.set_zero(j, zero_from_gravity(machine, j))
+            machine.set_zero(j, zero_from_gravity(machine, j, by_hand))
 
 
 def check_shaken(machine: Machine) -> None:
@@ -79,6 +82,18 @@ def find_end(machine: Machine, j: int, direction: int, precisely: bool = False) 
         machine.wait(SETTLING_S)
         end = _meet_switch(machine, j, direction, PRECISE_PACE)
     return end
+
+
+def _wait_until_calm(machine: Machine, j: int) -> None:
+    """A swinging pole throws a light joint about, and would hammer it on the stop."""
+    start_s = lively_s = machine.tick.time_s
+    while (time_s := machine.read().time_s) < lively_s + REST_S:
+        if abs(machine.speed(j)) > CALM_PACE * creep_speed(machine.joints[j]):
+            lively_s = time_s
+        if time_s > start_s + SETTLE_TIMEOUT_S:
+            raise RigFault(
+                "homing", machine.names[j], "it keeps moving. Steady what swings from it"
+            )
 
 
 def _home_between_ends(machine: Machine, j: int) -> None:
@@ -123,12 +138,33 @@ def _meet_switch(machine: Machine, j: int, direction: int, pace: float = 1.0) ->
     return end
 
 
-def zero_from_gravity(machine: Machine, j: int) -> float:
-    joint = machine.joints[j]
-    return hanging_count(machine, j) - joint.hangs_at_rad * joint.counts_per_unit
+def zero_from_gravity(machine: Machine, j: int, by_hand: bool = False) -> float:
+    joint, find = machine.joints[j], resting_count if by_hand else hanging_count
+    return find(machine, j) - joint.hangs_at_rad * joint.counts_per_unit
 
 
 def hanging_count(machine: Machine, j: int) -> float:
+    """A motor's friction holds its joint short of the vertical, so it is lowered from each side."""
+    before = resting_count(machine, j)
+    if machine.names[j] not in machine.settings.driven_joints:
+        return before
+    with machine.tracing() as ticks:
+        first = _lowered(machine, j, 1)
+        if abs(first - before) > machine.joints[j].scale / 4:  # it was stuck upright, and fell
+            first = _lowered(machine, j, 1)
+        second = _lowered(machine, j, -1)
+    if max(abs(tick.counts[j] - ticks[0].counts[j]) for tick in ticks) <= FLICKER_COUNTS:
+        raise RigFault("stall", machine.names[j])
+    return (first + second) / 2
+
+
+def _lowered(machine: Machine, j: int, direction: int) -> float:
+    lift(machine, j, direction)
+    return resting_count(machine, j)
+
+
+def resting_count(machine: Machine, j: int) -> float:
+    """Where a hanging joint rests, or else the centre of its swing. No motor moves."""
     joint, start = machine.joints[j], machine.tick
     swing = SwingCentre(joint.counts_per_unit, start.counts[j], start.time_s)
     while (tick := machine.read()).time_s < start.time_s + SETTLE_TIMEOUT_S:

@@ -61,6 +61,9 @@ class Machine:
         self._watch = watch
         self._after_read: Callable[[], None] = lambda: None
         self._tick: Tick | None = None
+        self._earlier_tick: Tick | None = None
+        self._homed_configs = board_setup.joint_configs(settings)
+        self._braking_joints: Sequence[int] = ()  # whose travel guards do not look ahead just now
         self._watched = True
         self._extremes = [(0, 0)] * len(self.joints)
 
@@ -113,7 +116,13 @@ class Machine:
     @contextlib.contextmanager
     def after_each_read(self, call: Callable[[], None]) -> Iterator[None]:
         """Lets a caller end whatever the machine is doing, by raising from `call`."""
-        before, self._after_read = self._after_read, call
+        before = self._after_read
+
+        def both() -> None:
+            before()
+            call()
+
+        self._after_read = both
         try:
             yield
         finally:
@@ -146,6 +155,10 @@ class Machine:
 
     def arm(self, mode: Mode, tolerate: Sequence[Fault] = ()) -> Tick:
         """Returns the board's first tick under arms, which the caller must answer, or a fault's."""
+        for j in self._braking_joints:
+            if self.zeros[j] is not None:
+                self._link.insist(self._homed_configs[j])
+        self._braking_joints = ()
         for _ in range(ATTEMPTS):
             # Waiting for a lost Ack would starve an armed board of commands, so the states tell.
             newest = self.read(tolerate).state.tick
@@ -155,6 +168,17 @@ class Machine:
                 if self.read(tolerate).state.status != Status.DISARMED:
                     return self.tick
         raise RigFault("link_lost", detail="the board did not arm. The link is too slow or noisy")
+
+    def rearm_to_brake(self, joints: Sequence[int]) -> None:
+        """After a trip, which would recur at once if these joints' travel guards looked ahead.
+
+        There is no time to wait for an Ack, so the states tell. `arm` restores the guards.
+        """
+        self._braking_joints = joints
+        for j in joints:
+            self._link.post(replace(self._homed_configs[j], stop_ms=0))
+        self._link.post(Clear())
+        self._link.post(Arm(mode=Mode.RUN, boot=self._link.boot, tick=self.tick.state.tick))
 
     def disarm(self) -> None:
         """Returns once a state shows the motor off."""
@@ -176,7 +200,8 @@ class Machine:
         """`reach`, in counts, can only shorten the travel that rig.toml allows."""
         zero, config = round(count), board_setup.joint_configs(self.settings)[joint]
         reach = config.reach if reach is None else min(config.reach, max(1, round(reach)))
-        self._link.insist(replace(config, homed=True, centre=wrap(zero, 32), reach=reach))
+        self._homed_configs[joint] = replace(config, homed=True, centre=wrap(zero, 32), reach=reach)
+        self._link.insist(self._homed_configs[joint])
         self.zeros[joint] = zero
 
     def forget_zero(self, joint: int) -> None:
@@ -186,6 +211,15 @@ class Machine:
 
     def position(self, joint: int) -> float:
         return self.from_zero()[joint] / self.joints[joint].counts_per_unit
+
+    def speed(self, joint: int) -> float:
+        """The mean since the tick before."""
+        if (earlier := self._earlier_tick) is None:
+            return 0.0
+        moved = (self.tick.counts[joint] - earlier.counts[joint]) / self.joints[
+            joint
+        ].counts_per_unit
+        return moved / (self.tick.time_s - earlier.time_s)
 
     def from_zero(self) -> list[int]:
         return [c - (zero or 0) for c, zero in zip(self.tick.counts, self.zeros, strict=True)]
@@ -214,6 +248,7 @@ class Machine:
                 for count, zero, joint in zip(counts, self.zeros, self.joints, strict=True)
             ]
             time_s = number / self.settings.board.rate_hz
+            self._earlier_tick = last
             self._tick = Tick(number, time_s, state, counts, positions, self.phase, self.episode)
             self._watched = False
 

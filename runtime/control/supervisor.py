@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from firmware_protocol.integers import FULL_DUTY
-from firmware_protocol.messages import Fault, Mode, Status
+from firmware_protocol.messages import Mode, Status
 from runtime.control import homing
+from runtime.control.braking import RECOVERABLE, brake
 from runtime.control.creep import recentre
 from runtime.control.grasp import grasp
 from runtime.control.machine import Machine
@@ -25,7 +26,6 @@ from runtime.task.judge import ENDINGS, Judge
 from runtime.task.orders import Orders
 from runtime.task.state import State, by_name
 
-RECOVERABLE = (Fault.TRAVEL, Fault.SPEED)
 BRAKING_S = 0.6
 STEADY_S = 0.3  # a pole passing through upright is not being held there
 
@@ -180,7 +180,7 @@ class Supervisor:
         machine, outcome = self._machine, self._outcome
         machine.phase, outcome.upright_s = "reset", 0.0
         machine.forget_spans()
-        machine.disarm()
+        brake(machine)
         machine.wait(BRAKING_S, tolerate=RECOVERABLE)
         if self._dry_run:
             return

@@ -8,7 +8,6 @@ Training and the control loop share it, like the other signals.
 import numpy as np
 
 from runtime.policy.signals import Flags, Floats, Integers
-from runtime.rig.board_setup import joint_configs
 from runtime.rig.schema import Settings
 
 STILL_MS = 1000
@@ -21,7 +20,8 @@ class Prod:
     """Counts are taken from each joint's zero and have the shape (rigs, joints)."""
 
     def __init__(self, settings: Settings, rigs: int = 1) -> None:
-        self._coupled = np.array([bool(config.coupled) for config in joint_configs(settings)])
+        joints = settings.joints.values()
+        self._coupled = np.array([joint.coupled and joint.home == "gravity" for joint in joints])
         self._driven = [list(settings.joints).index(name) for name in settings.driven_joints]
         self._period_ms = settings.board.period_ms
         self._counts = np.zeros((rigs, len(settings.joints)), np.int64)

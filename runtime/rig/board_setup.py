@@ -21,6 +21,7 @@ from runtime.rig.schema import Settings
 # Stopping distance over speed: about twice the nominal cart's when it brakes.
 BRAKING_STOP_S, COASTING_STOP_S = 0.08, 0.4
 CREEP_SPEED = {"m": 0.2, "rad": 1.0}
+WHEEL_CREEP_SHARE = 0.1  # of its speed limit
 CREEP_HEADROOM_DUTY = 0.2  # above breakaway
 CREEP_OVERSPEED = 1.3  # the board brakes a creeping joint at this multiple of its speed
 STILL = {"m": 0.0001, "rad": 0.004}
@@ -78,6 +79,8 @@ def encoder_warnings(settings: Settings) -> list[str]:
 
 def creep_speed(joint: Joint) -> float:
     """Slow enough to meet a stop gently, in the joint's unit a second."""
+    if joint.home == "none":  # it has no stop to meet, and any slower would not shake a pole
+        return WHEEL_CREEP_SHARE * joint.max_speed
     return min(CREEP_SPEED[joint.unit], joint.max_speed / 2, joint.travel / 2 or joint.max_speed)
 
 

@@ -23,6 +23,8 @@ class MeasuredEncoder(Table, frozen=True):
 class MeasuredJoint(Table, frozen=True):
     encoder: MeasuredEncoder = MeasuredEncoder()
     stop_time_s: Annotated[float, Meta(ge=0, le=1)] | None = None
+    reverse_brake_m_s: Positive | None = None
+    reverse_brake_rad_s: Positive | None = None
 
 
 class MeasuredMotor(Table, frozen=True):
@@ -58,6 +60,8 @@ class Calibration(Table, frozen=True):
         for name, joint in measured["joints"].items():
             if (joint["stop_time_s"] or 0) <= stop_time_s(settings, name):
                 joint["stop_time_s"] = None
+            if not settings.joints[name].reverse_brake:  # only the user can allow it
+                joint["reverse_brake_m_s"] = joint["reverse_brake_rad_s"] = None
         for name, motor in measured["motors"].items():
             if settings.motors[name].breakaway_duty:
                 motor["breakaway_duty"] = None

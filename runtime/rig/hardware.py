@@ -60,12 +60,14 @@ class Joint(Table, frozen=True):
     max_speed_m_s: Annotated[float, Meta(ge=0.01, le=100)] | None = None
     max_speed_rad_s: Annotated[float, Meta(ge=0.1, le=2000)] | None = None
     stop_time_s: Annotated[float, Meta(ge=0, le=1)] | None = None
+    reverse_brake_m_s: Positive | None = None
+    reverse_brake_rad_s: Positive | None = None
     hangs_at_rad: Annotated[float, Meta(ge=-7, le=7)] = math.pi
     coupled: bool = True
 
     def __post_init__(self) -> None:
-        sliding = ("travel_m", "margin_m", "max_speed_m_s")
-        turning = ("travel_rad", "margin_rad", "max_speed_rad_s")
+        sliding = ("travel_m", "margin_m", "max_speed_m_s", "reverse_brake_m_s")
+        turning = ("travel_rad", "margin_rad", "max_speed_rad_s", "reverse_brake_rad_s")
         own, other = (sliding, turning) if self.slides else (turning, sliding)
         for right, wrong in zip(own, other, strict=True):
             if getattr(self, wrong) is not None:
@@ -80,6 +82,8 @@ class Joint(Table, frozen=True):
             raise ValueError(
                 f'home = "{self.home}" is for a joint that turns freely, with no travel'
             )
+        if self.reverse_brake and not self.travel:
+            raise ValueError(f"{own[3]} keeps a joint from its ends; give {own[0]}, or delete it")
         if self.travel and self.reach < self.travel / 10:
             raise ValueError(f"{own[1]} leaves almost no travel; make it smaller")
 
@@ -118,6 +122,11 @@ class Joint(Table, frozen=True):
     @property
     def max_speed(self) -> float:
         return self.max_speed_m_s or self.max_speed_rad_s or (2.0 if self.slides else 40.0)
+
+    @property
+    def reverse_brake(self) -> float:
+        """The speed that the host opposes with full duty; 0 if it only shorts the motor."""
+        return self.reverse_brake_m_s or self.reverse_brake_rad_s or 0.0
 
 
 class Motor(Table, frozen=True):

@@ -1,11 +1,15 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from runtime import RigFault
+from runtime import RigFault, load_rig
 from runtime.control.homing import home
 from runtime.control.machine import Machine
+from tests.calibration.hard_motor import GRAVITY
+from tests.calibration.hard_rig import HardRig
+from tests.calibration.hard_rotary import random_pendulum
 from tests.rigs import NO_SWITCHES, REVERSED, edited_rig, two_motor_rig, virtual_port
 
 
@@ -72,6 +76,30 @@ def test_it_homes_other_kinds_of_cartpole(tmp_path, edits):
 
 def test_it_homes_a_rig_with_two_motors(tmp_path):
     assert max(errors(*homed(two_motor_rig(tmp_path)))) < 0.02
+
+
+def sticky_pendulum(tmp_path, start_rad, **options):
+    """Its motor's friction could hold it 0.1 rad from the vertical."""
+    truth = random_pendulum(1)
+    drive = replace(truth.drive, friction_n_m=0.07 * GRAVITY * truth.pole.lever_kg_m, counts=2000)
+    drive = replace(drive, play_rad=0.0, encoder_reversed=False, motor_reversed=False)
+    hard = HardRig(tmp_path, replace(truth, drive=drive), **options)
+    hard.plant.angles[0] = hard.plant.rotor = start_rad
+    port = hard.replug()
+    machine = Machine(load_rig(tmp_path).settings, port)
+    machine.start()
+    home(machine, port)
+    return math.remainder(machine.position(0) - hard.plant.angles[0], math.tau)
+
+
+@pytest.mark.parametrize("start_rad", [math.pi + 0.09, 0.0], ids=["held aside", "stuck upright"])
+def test_a_motors_friction_does_not_shift_a_hanging_zero(tmp_path, start_rad):
+    assert abs(sticky_pendulum(tmp_path, start_rad)) < 0.02
+
+
+def test_a_hanging_joint_that_its_motor_cannot_be_seen_to_lift_is_not_homed(tmp_path):
+    with pytest.raises(RigFault, match="stall"):
+        sticky_pendulum(tmp_path, math.pi, miswire=lambda counts: (0,))
 
 
 def test_by_hand_no_motor_moves(cartpole):

@@ -1,0 +1,48 @@
+"""Ending a move. A shorted motor hardly slows a load that it turns directly, so the host helps."""
+
+import math
+from collections.abc import Sequence
+
+from firmware_protocol.integers import FULL_DUTY
+from firmware_protocol.messages import Fault, Status
+from runtime.control.machine import Machine
+from runtime.rig.hardware import Joint, Motor
+
+RECOVERABLE = (Fault.TRAVEL, Fault.SPEED)
+LONGEST_S = 3.0
+STILL_SHARE, CALM_SHARE = 0.01, 0.03  # of the speed that earns full duty
+CALM_S = 0.3  # a joint that a pole swings to and fro is never calm for so long
+
+
+def brake(machine: Machine, tolerate: Sequence[Fault] = RECOVERABLE) -> None:
+    """Switches the motors off. Any joint with a `reverse_brake` speed is first driven to rest."""
+    joints = [j for j, joint in enumerate(machine.joints) if joint.reverse_brake]
+    if joints and machine.tick.state.status != Status.DISARMED:
+        _drive_to_rest(machine, joints, tolerate)
+    machine.disarm()
+
+
+def opposing_duty(joint: Joint, motor: Motor, speed: float) -> float:
+    """It acts as a thick oil would."""
+    if abs(speed) <= STILL_SHARE * joint.reverse_brake or not joint.reverse_brake:
+        return 0.0
+    effort = motor.dead_bands[speed < 0] + abs(speed) / joint.reverse_brake
+    return math.copysign(min(effort, motor.max_duty), -speed)
+
+
+def _drive_to_rest(machine: Machine, joints: list[int], tolerate: Sequence[Fault]) -> None:
+    motors = [(machine.names.index(m.joint), m) for m in machine.settings.motors.values()]
+    tick = machine.tick
+    lively_s, give_up_s, rearm_s = tick.time_s, tick.time_s + LONGEST_S, -math.inf
+    while tick.time_s < min(lively_s + CALM_S, give_up_s):
+        if tick.state.status == Status.ARMED:
+            duties = [opposing_duty(machine.joints[j], m, machine.speed(j)) for j, m in motors]
+            machine.drive([round(duty * FULL_DUTY) for duty in duties])
+        elif tick.time_s >= rearm_s:  # else the last request may still be on its way
+            machine.rearm_to_brake(joints)
+            rearm_s = tick.time_s + machine.settings.safety.command_timeout_s
+        if any(
+            abs(machine.speed(j)) > CALM_SHARE * machine.joints[j].reverse_brake for j in joints
+        ):
+            lively_s = tick.time_s
+        tick = machine.read(tolerate)
