@@ -34,8 +34,11 @@ class Bench:
         self.machine.configure(settings)
         self.machine.read()
 
+    def learn_joint(self, j: int, **keys: object) -> None:
+        self.learn({"joints": {self.machine.names[j]: keys}})
+
     def learn_encoder(self, j: int, **keys: float | bool) -> None:
-        self.learn({"joints": {self.machine.names[j]: {"encoder": keys}}})
+        self.learn_joint(j, encoder=keys)
 
     def learn_motor(self, m: int, **keys: object) -> None:
         self.learn({"motors": {list(self.rig.settings.motors)[m]: keys}})

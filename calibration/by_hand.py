@@ -10,7 +10,7 @@ import numpy as np
 from calibration.bench import Bench, once
 from calibration.diagnosis import check_hand_move
 from calibration.estimates import snapped
-from runtime.control.homing import hanging_count
+from runtime.control.homing import resting_count
 from runtime.control.machine import Tick
 
 # How far a measurement may be from the truth
@@ -23,7 +23,7 @@ def adopt_scale(bench: Bench, j: int, counts: float, distance: float, tolerance:
     """From the counts over a distance in the joint's unit."""
     stated = list(bench.rig.settings.joints.values())[j]
     measured = abs(counts) / distance * (1.0 if stated.slides else math.tau)
-    scale = snapped(measured, stated.scale, tolerance, turns=not stated.slides)
+    scale = snapped(measured, stated.scale, tolerance, not stated.slides, distance / math.tau)
     bench.learn_encoder(j, **{stated.scale_key: scale})
 
 
@@ -69,11 +69,11 @@ def turn(bench: Bench, j: int) -> None:
     machine, hangs = bench.machine, bench.machine.joints[j].home == "gravity"
     if hangs:
         let_hang(bench, j)
-    start = hanging_count(machine, j) if hangs else machine.tick.counts[j]
+    start = resting_count(machine, j) if hangs else machine.tick.counts[j]
     with machine.tracing() as ticks:
         bench.ask("turn", j, degrees=360)
     check_hand_move(machine.settings, machine.names[j], [tick.counts for tick in ticks])
     # A rough scale first, by which the search for a swing's centre tells a swing from a spin.
     adopt_scale(bench, j, machine.tick.counts[j] - start, math.tau, HAND_TOLERANCE)
     if hangs:
-        adopt_scale(bench, j, hanging_count(machine, j) - start, math.tau, GRAVITY_TOLERANCE)
+        adopt_scale(bench, j, resting_count(machine, j) - start, math.tau, GRAVITY_TOLERANCE)

@@ -5,23 +5,23 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from calibration import estimates
+from calibration import estimates, stopping
 from calibration.bench import Bench
 from calibration.room import Room
 from firmware_protocol.integers import FULL_DUTY
-from firmware_protocol.messages import Fault, Mode
+from firmware_protocol.messages import Mode
+from runtime.control.braking import RECOVERABLE
 from runtime.control.creep import go_to
-from runtime.control.supervisor import RECOVERABLE
 from runtime.rig.board_setup import creep_speed, stop_time_s
+from runtime.rig.values import MAX_DEAD_BAND
 
 STAIR_DUTY, STAIR_S = 0.015, 0.16
 STAIRS_FROM = 0.03  # above the duty that starts it
 LEVELS = (0.2, 0.4, 0.6, 0.8, 1.0)  # of the way from there to max_duty
 LEG_S, LEAST_TICKS = 0.4, 4
-BRAKING_S = 3.0
 RUN_UP = 0.75  # of the reach
 STOP_MARGIN, MAX_STOP_S = 1.2, 1.0
-STOPPED, BRAKED, BRISK = 0.01, 0.05, 2.0  # times the creep speed
+STOPPED, BRISK = 0.01, 2.0  # times the creep speed
 
 Points = list[tuple[float, float]]  # duty, and speed
 
@@ -34,6 +34,10 @@ def measure_curve(bench: Bench, m: int, starts: tuple[float, float], delay_s: fl
     """
     legs, most = _Legs(bench, m, delay_s), list(bench.rig.settings.motors.values())[m].max_duty
     sides = ((1, starts[1]), (-1, starts[0]))
+    if legs.joint.reverse_brake:
+        bench.learn_motor(m, dead_band_duty=[min(start, MAX_DEAD_BAND) for start in starts])
+        speed = stopping.reverse_brake(bench.machine, m, dict(sides), delay_s)
+        bench.learn_joint(legs.j, **{f"reverse_brake_{legs.joint.unit}_s": round(speed, 2)})
     # Downwards, as the duty at which it stops is the one to compensate: more would make it chatter.
     # These come first, while a pole still hangs too quietly to disturb them.
     for direction, start in sides:
@@ -41,6 +45,7 @@ def measure_curve(bench: Bench, m: int, starts: tuple[float, float], delay_s: fl
         legs.run(direction, stairs, STAIR_S, BRISK * creep_speed(legs.joint))
     if legs.joint.travel:
         go_to(bench.machine, legs.j, -RUN_UP * legs.joint.reach)
+        legs.may_fall = stopping.falls_back(bench.machine, legs.j)
     for level in LEVELS:
         for direction, start in sides:
             fastest = BRISK * max(legs.braked_from, creep_speed(legs.joint))
@@ -55,6 +60,7 @@ class _Legs:
         self.joint, self._room = bench.machine.joints[self.j], Room(bench.machine)
         self.points: Points = []
         self.braked_from = 0.0  # the highest speed so far
+        self.may_fall = bool(self.joint.travel)  # towards its middle, by its weight or a spring
 
     def run(self, direction: int, efforts: Iterable[float], each_s: float, fastest: float) -> None:
         """Holds each duty in turn, until the joint stops, or must be braked."""
@@ -90,24 +96,22 @@ class _Legs:
         return times_s, positions
 
     def _brake(self) -> None:
-        machine, j = self._machine, self.j
-        speed, start, start_s = self._room.speeds[j], machine.position(j), machine.tick.time_s
-        delay_s = self._delay_s if machine.tick.state.fault == Fault.NONE else 0.0
-        machine.disarm()
-        while machine.tick.time_s < start_s + BRAKING_S:
-            machine.read(tolerate=RECOVERABLE)
-            self._room.update()
-            if self._room.speeds[j] * np.sign(speed) <= BRAKED * creep_speed(self.joint):
-                break
-        tripped = machine.tick.state.fault
+        machine, j, joint = self._machine, self.j, self.joint
+        speed, tripped = self._room.speeds[j], machine.tick.state.fault
+        # A fall towards the middle says nothing of a stop at an end.
+        telling = not self.may_fall or machine.position(j) * speed > 0
+        # The board's own brake acts sooner than the host's, but reverse braking must arm again.
+        late_s = -1 / machine.settings.board.rate_hz if joint.reverse_brake else self._delay_s
+        distance = stopping.stopping_distance(machine, self._room, j)
+        cramped = tripped or machine.tick.state.fault
         machine.clear()
-        self.braked_from = max(self.braked_from, abs(speed))
-        if self.joint.travel and abs(speed) > creep_speed(self.joint):
-            self._learn(estimates.stop_time_s(speed, machine.position(j) - start, delay_s))
-        if self.joint.travel and (tripped or abs(machine.position(j)) > 0.9 * self.joint.reach):
-            go_to(machine, j, math.copysign(RUN_UP * self.joint.reach, machine.position(j)))
+        self.braked_from = max(self.braked_from, abs(speed) * telling)
+        if joint.travel and telling and abs(speed) > creep_speed(joint):
+            self._learn(estimates.stop_time_s(speed, distance, 0.0 if tripped else late_s))
+        if joint.travel and (cramped or abs(machine.position(j)) > 0.9 * joint.reach):
+            go_to(machine, j, math.copysign(RUN_UP * joint.reach, machine.position(j)))
 
     def _learn(self, stop_s: float) -> None:
-        name, stop_s = self._machine.names[self.j], min(STOP_MARGIN * stop_s, MAX_STOP_S)
-        if stop_s > stop_time_s(self._machine.settings, name):
-            self._bench.learn({"joints": {name: {"stop_time_s": round(stop_s, 3)}}})
+        stop_s = min(STOP_MARGIN * stop_s, MAX_STOP_S)
+        if stop_s > stop_time_s(self._machine.settings, self._machine.names[self.j]):
+            self._bench.learn_joint(self.j, stop_time_s=round(stop_s, 3))

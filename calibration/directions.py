@@ -19,7 +19,7 @@ MAX_BREAKAWAY = 0.58  # creeping can just pass it, so the stall guard still ends
 BREAKAWAY_MARGIN = 0.15
 NUDGE = {"m": 0.01, "rad": 0.1}  # further than a swinging pole drags a joint
 STIRRED_SHARE, RESTING_SHARE = 0.05, 0.2  # of the nudge
-REST_S, REST_TIMEOUT_S = 0.6, 30.0
+REST_S, REST_TIMEOUT_S = 0.6, 60.0
 SETTLING_S = 0.1
 SHAKES, SHAKE_S = 4, 0.3
 STRIDE_S = 0.06
@@ -65,7 +65,7 @@ def _nudge(bench: Bench, m: int, direction: int) -> tuple[int, float]:
     """Raises the duty until the joint has moved: which way it went, and at what duty it stirred."""
     machine, j = bench.machine, bench.joint_of(m)
     duties, stirred_at = [0] * len(machine.settings.motors), 0.0
-    _wait_for_rest(machine, j)
+    wait_for_rest(machine, j)
     start = tick = machine.arm(Mode.CREEP)
     driven = [bench.joint_of(other) for other in range(len(duties))]
     moved = _nudges(machine, start, tick)
@@ -88,7 +88,7 @@ def _nudge(bench: Bench, m: int, direction: int) -> tuple[int, float]:
     return (0 if abs(moved[j]) < 0.5 else 1 if moved[j] > 0 else -1), stirred_at
 
 
-def _wait_for_rest(machine: Machine, j: int) -> None:
+def wait_for_rest(machine: Machine, j: int) -> None:
     """A joint that still coasts or swings would pass for one that the motor moves."""
     give_up_s, since = machine.tick.time_s + REST_TIMEOUT_S, machine.tick
     while machine.read().time_s < since.time_s + REST_S:

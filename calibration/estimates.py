@@ -12,17 +12,24 @@ STILL_SHARE = 0.01  # of the highest speed
 SURE_SIGMAS = 5.0
 
 
-def snapped(measured: float, stated: float, tolerance: float, turns: bool) -> float:
-    """A round number within `tolerance` of a measurement is likelier true than the measurement."""
+def snapped(
+    measured: float, stated: float, tolerance: float, turns: bool, over: float = 1
+) -> float:
+    """A round number within `tolerance` of a measurement is likelier true than the measurement.
+
+    It was made `over` that many turns, which share the rounding of its counts.
+    """
+    doubt = tolerance * measured + 0.5 / max(over, 1)
     round_numbers = [stated * multiple for multiple in MULTIPLES]
     if turns:
         round_numbers += [4.0 * pulses for pulses in COMMON_PULSES_PER_TURN]
     for number in round_numbers:
-        if abs(number - measured) <= tolerance * measured + 0.5:
+        if abs(number - measured) <= doubt:
             return number
     whole_pulses = 4 * round(measured / 4)
-    near = abs(whole_pulses - measured) < min(tolerance * measured + 0.5, 1.5)
-    return float(whole_pulses if turns and near else round(measured))
+    near = abs(whole_pulses - measured) < min(doubt, 1.5)
+    # Through gears, a turn need not be a whole number of counts.
+    return float(whole_pulses if turns and near else round(measured, 1 if turns else 0))
 
 
 def mix_up(measured: float, stated: float) -> str | None:

@@ -9,9 +9,10 @@ from calibration.room import Room
 from firmware_protocol.integers import FULL_DUTY
 from firmware_protocol.messages import Mode
 from runtime.control import homing
+from runtime.control.braking import RECOVERABLE, brake, opposing_duty
 from runtime.control.creep import recentre
 from runtime.control.machine import Machine
-from runtime.control.supervisor import BRAKING_S, RECOVERABLE
+from runtime.control.supervisor import BRAKING_S
 from runtime.faults import RigFault, fault_name
 from runtime.rig.hardware import Motor
 
@@ -44,6 +45,8 @@ class _Steps:
             self.direction = -self.direction if self.rng.random() < 0.7 else self.direction
             resting = self.rng.random() < REST_SHARE
             self.level = 0.0 if resting else self.rng.uniform(LEAST_LEVEL, 1.0)
+        if room.held_by_gravity(self.joint, self.direction):
+            self.direction = -self.direction
         if room.most_duty(self.joint, self.direction) < self._effort(2 * LEAST_LEVEL):
             self.direction, self.level = -self.direction, max(self.level, TURNING_LEVEL)
         effort = min(
@@ -83,7 +86,7 @@ def excite(machine: Machine, seconds: float = USUAL_S) -> list[str]:
 
 def _stop(machine: Machine) -> None:
     machine.phase = "reset"
-    machine.disarm()
+    brake(machine)
     machine.wait(BRAKING_S, tolerate=RECOVERABLE)
 
 
@@ -99,6 +102,10 @@ def _drive(machine: Machine, steps: list[_Steps], seconds: float, strength: floa
         wild = any(abs(room.speeds[j]) > WILD_SHARE * machine.joints[j].max_speed for j in free)
         now = 0.0 if wild else strength * min(0.3 + 0.7 * elapsed_s / WARM_UP_S, 1.0)
         duties = [motor.duty(tick.time_s, now, room, period_s) for motor in steps]
+        for m, motor in enumerate(steps):  # a gentle step would not turn such a joint back in time
+            joint, speed = machine.joints[motor.joint], room.speeds[motor.joint]
+            if joint.reverse_brake and not room.most_duty(motor.joint, 1 if speed > 0 else -1):
+                duties[m] = opposing_duty(joint, motor.motor, speed) or duties[m]
         machine.drive([round(duty * FULL_DUTY) for duty in duties])
         tick = machine.read(tolerate=RECOVERABLE)
         room.update()

@@ -15,7 +15,7 @@ from runtime.policy.signals import Floats
 from runtime.rig import Rig
 from runtime.rig.mjcf import parse_model
 
-GYRATION_M = 0.01  # stands in for each part's own inertia, by which a reaction wheel acts
+GYRATION_M = 0.03  # stands in for each part's own inertia, by which a reaction wheel acts
 MIN_COUPLING = 0.02
 Attributes = Mapping[str, str]
 

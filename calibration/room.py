@@ -1,10 +1,13 @@
 """How hard a joint may be driven just now, so that it never needs the board's guards."""
 
+import math
+
 from runtime.control.machine import Machine
 from runtime.rig.board_setup import stop_time_s
 
 USED_REACH = 0.92
 USED_SPEED = 0.85
+HELD_RAD_S, HELD_SINE = 0.4, 0.1
 LATENCY_S = 0.03  # beside a tick: the link's delay, and the slew
 
 
@@ -28,6 +31,12 @@ class Room:
             ]
             self.speeds, self._last = speeds, tick
 
+    def held_by_gravity(self, j: int, direction: int) -> bool:
+        """Whether a hanging joint's weight has halted it, which the stall guard takes for a jam."""
+        joint = self._machine.joints[j]
+        uphill = direction * math.sin(self._machine.position(j) - joint.hangs_at_rad) > HELD_SINE
+        return joint.home == "gravity" and uphill and abs(self.speeds[j]) < HELD_RAD_S
+
     def most_duty(self, j: int, direction: int) -> float:
         """0 if it must brake now. It supposes that full duty brings the speed limit at once."""
         machine, joint = self._machine, self._machine.joints[j]
@@ -40,4 +49,7 @@ class Room:
         horizon_s = stop_time_s(machine.settings, machine.names[j]) + LATENCY_S
         horizon_s += 1 / machine.settings.board.rate_hz
         safe_speed = (self._used_reach * joint.reach - direction * machine.position(j)) / horizon_s
-        return 0.0 if speed >= safe_speed else min(max(safe_speed / joint.max_speed, 0.0), 1.0)
+        most = min(safe_speed / joint.max_speed, 1.0)
+        if joint.reverse_brake:  # full duty adds about this speed before the next command acts
+            most = min(most, (safe_speed - speed) / joint.reverse_brake)
+        return 0.0 if speed >= safe_speed else max(most, 0.0)

@@ -6,13 +6,16 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from calibration import by_hand, directions, estimates
+import numpy as np
+
+from calibration import by_hand, directions, estimates, hanging
 from calibration.bench import Bench, once
 from calibration.curve import Points, measure_curve
 from runtime.control import homing
 from runtime.control.creep import go_to, recentre
 from runtime.control.round_trip import SLOW_BRIDGE_REMEDY, RoundTrip, measure_round_trip
 from runtime.faults import RigFault
+from runtime.rig.board_setup import COASTING_STOP_S, stop_time_s
 from runtime.rig.values import MAX_DEAD_BAND
 
 LINK_S = 1.5
@@ -47,9 +50,14 @@ def link(bench: Bench) -> Finding:
 
 def scale(bench: Bench) -> Finding:
     machine, values, texts = bench.machine, {}, []
-    for j in sorted(range(len(machine.joints)), key=lambda j: not machine.joints[j].travel):
-        (by_hand.slide if machine.joints[j].travel else by_hand.turn)(bench, j)
+    # Hanging joints come last, as moving any other sets them swinging.
+    for j, joint in sorted(enumerate(machine.joints), key=lambda pair: pair[1].home == "gravity"):
+        (by_hand.slide if joint.travel else by_hand.turn)(bench, j)
     _directions(bench)
+    for m in _hanging_motors(bench):  # friction blurred the marks of the hand's single turn
+        _home(bench)
+        hanging.whirl(machine, m)
+        _gravity_drift_rad(bench, bench.joint_of(m), by_hand.HAND_TOLERANCE)
     for name, joint in machine.settings.joints.items():
         mix_up = estimates.mix_up(joint.scale, bench.rig.settings.joints[name].scale)
         values[name] = {joint.scale_key: joint.scale, "mix_up": mix_up}
@@ -99,6 +107,8 @@ def motor(bench: Bench) -> Finding:
     for m, (name, stated) in enumerate(bench.rig.settings.motors.items()):
         joint = bench.rig.settings.joints[stated.joint]
         starts, curve = directions.motor_direction(bench, m), _curve(bench, m)
+        if m in _hanging_motors(bench):  # gravity helped or hindered the nudges
+            starts = _lifting_duties(bench, m)
         bands = starts
         if curve:
             with suppress(ValueError):  # no run settled; the nudge has shown that it moves
@@ -112,6 +122,12 @@ def motor(bench: Bench) -> Finding:
             duty, speed = max(curve, key=lambda point: abs(point[1]))
             text += f", {abs(speed):.2f} {joint.unit}/s at a duty of {abs(duty):.2f}"
         texts.append(text)
+        stop_s = stop_time_s(bench.machine.settings, stated.joint)
+        if joint.travel and not joint.reverse_brake and stop_s > COASTING_STOP_S:
+            bench.warn(
+                f"{stated.joint} takes {stop_s:.2f} s to stop, so the travel guard keeps it slow. "
+                f"With reverse_brake_{joint.unit}_s in rig.toml, the host would stop it sooner."
+            )
     return Finding(values, "; ".join(texts))
 
 
@@ -120,6 +136,8 @@ def lost_counts(bench: Bench) -> Finding:
     machine, values = bench.machine, {}
     for m in range(len(machine.settings.motors)):
         _curve(bench, m)
+    for m in _hanging_motors(bench):
+        hanging.whirl(machine, m)
     for j, (name, joint) in enumerate(machine.settings.joints.items()):
         if joint.home == "gravity":
             recentre(machine)
@@ -176,6 +194,11 @@ def _swept(bench: Bench) -> list[int]:
     return [j for j, joint in enumerate(bench.machine.joints) if joint.home in ("switch", "stop")]
 
 
+def _hanging_motors(bench: Bench) -> list[int]:
+    motors = range(len(bench.machine.settings.motors))
+    return [m for m in motors if bench.machine.joints[bench.joint_of(m)].home == "gravity"]
+
+
 @once
 def _sweep(bench: Bench, j: int) -> dict[int, float]:
     """Creeps to both ends, which gives the exact scale and the zero. Returns their counts."""
@@ -198,28 +221,45 @@ def _sweep(bench: Bench, j: int) -> dict[int, float]:
 def _home(bench: Bench) -> None:
     for j in _swept(bench):
         _sweep(bench, j)
+    for m in _hanging_motors(bench):
+        _lifting_duties(bench, m)
     homing.home(bench.machine, bench.session.operator)
     bench.machine.phase = "calibrate"
 
 
 @once
 def _curve(bench: Bench, m: int) -> Points:
-    machine, j = bench.machine, bench.joint_of(m)
     starts = directions.motor_direction(bench, m)
     _home(bench)
-    if machine.joints[j].home == "gravity":  # against gravity, no duty has a steady speed
+    if m in _hanging_motors(bench):  # against gravity, no duty has a steady speed
         return []
     return measure_curve(bench, m, starts, _round_trip(bench).median_ms / 1000)
 
 
-def _gravity_drift_rad(bench: Bench, j: int) -> float:
+@once
+def _lifting_duties(bench: Bench, m: int) -> tuple[float, float]:
+    """Backwards, then forwards. The lifts are those that find the zero, so it is kept."""
+    machine, j = bench.machine, bench.joint_of(m)
+    directions.motor_direction(bench, m)
+    directions.wait_for_rest(machine, j)
+    with machine.tracing() as ticks:
+        hangs = homing.hanging_count(machine, j)
+    joint = machine.joints[j]
+    machine.set_zero(j, hangs - joint.hangs_at_rad * joint.counts_per_unit)
+    angles_rad = (np.array([tick.counts[j] for tick in ticks]) - hangs) / joint.counts_per_unit
+    backwards, forwards = (hanging.lifting_duty(ticks, m, way, angles_rad) for way in (-1, 1))
+    return backwards, forwards
+
+
+def _gravity_drift_rad(bench: Bench, j: int, scale_doubt: float = SCALE_DOUBT) -> float:
     """Whole turns since the zero was found multiply any error of the scale, and so correct it."""
     machine, joint = bench.machine, bench.machine.joints[j]
     hung = (machine.zeros[j] or 0) + joint.hangs_at_rad * joint.counts_per_unit
     hangs = homing.hanging_count(machine, j)
     turns = abs(round((hangs - hung) / joint.scale))
-    if turns > 1 and abs(abs(hangs - hung) / turns / joint.scale - 1) < SCALE_DOUBT:
-        by_hand.adopt_scale(bench, j, hangs - hung, turns * math.tau, 0.0)
+    if turns > 1 and abs(abs(hangs - hung) / turns / joint.scale - 1) < scale_doubt:
+        tolerance = by_hand.GRAVITY_TOLERANCE / turns
+        by_hand.adopt_scale(bench, j, hangs - hung, turns * math.tau, tolerance)
         joint = machine.joints[j]
         machine.set_zero(j, hangs - joint.hangs_at_rad * joint.counts_per_unit)
     return math.remainder((hangs - hung) / joint.counts_per_unit, math.tau)

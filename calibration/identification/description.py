@@ -54,6 +54,8 @@ def estimate_rows(fit: Fit, delay_s: float | None) -> list[Row]:
             continue
         if kind in UNITS:
             texts = [f"{value:.3g} {UNITS[kind][not joints[owner].slides]}" for value in (old, new)]
+        elif kind == "payload":
+            texts = ["", f"{new:.3g} kg"]
         elif kind in ("backwards", "forwards"):
             texts = [f"{value:.1%}" for value in (old, new)]
         else:

@@ -27,6 +27,7 @@ FIRST_STEPS, LAST_STEPS = 4_000, 30_000  # of physics, in a pass; more adds time
 MIN_WINDOWS = 16
 OVERLAP = 3
 ITERATIONS = 15
+BEYOND_DOUBT = 0.05  # no rig with a wrong sign leaves so little unexplained, so none is tried
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,6 @@ def examine(
         held_out_windows(held, seconds, Smoother(), 1)
 
     search = Search(mechanism, log, fitted, say)
-    problems = list(reversals(search, rig.settings)) if log.own else []
     convention = search.as_written() if log.own else search.best()
     final, converted = search.quick_fit(convention), list(map(convention, fitted))
     # Short windows first: far from the answer, long ones mislead.
@@ -78,6 +78,8 @@ def examine(
         try_out(mechanism, candidate, held_out_windows(held, seconds, smoother))
         for seconds in (horizon_s, usual_s)
     )
+    doubtful = log.own and not judged.unexplained.max() <= BEYOND_DOUBT
+    problems = list(reversals(search, rig.settings)) if doubtful else []
     problems += shortcomings(final, judged, log)
     problems = problems or list(odd_units(convention, rig.settings))
     return Findings(log, convention, final, horizon_s, trial, judged, problems, glitches)

@@ -15,7 +15,7 @@ class Mechanism:
     """Arrays have an element for each joint of rig.toml."""
 
     def __init__(self, rig: Rig) -> None:
-        self.rig, self.model = rig, build_model(rig)
+        self.rig, self.model = rig, build_model(rig, with_objects=False)  # a rig is recorded empty
         model, joints = self.model, rig.settings.joints
         # Fitted with the step that training takes, the estimates make up for that step's error.
         set_timestep(model, rig.settings)

@@ -1,7 +1,7 @@
 """What a fit may change in a rig, and how far each is expected to be from the rig's own value."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import mujoco
@@ -49,6 +49,7 @@ class Candidate:
     delay_s: float
     gains: Floats
     zeros: Floats
+    payloads_kg: dict[int, float] = field(default_factory=dict)  # by body; no part of the rig
 
 
 class Parameters:
@@ -89,6 +90,7 @@ class Parameters:
             values.get(("delay", ""), 0.0),
             np.array([values.get(("gain", name), 1.0) for name in settings.joints]),
             np.array([values.get(("zero", name), 0.0) for name in settings.joints]),
+            {body: values.get(("payload", name), 0.0) for name, body in self._bodies.items()},
         )
 
     def _of_bodies(self) -> Iterator[Parameter]:
@@ -96,6 +98,10 @@ class Parameters:
             for kind, doubt in BODY_DOUBTS.items():
                 if kind == "mass" or self._turns(body):
                     yield _factor(kind, name, doubt)
+            low_kg, high_kg = self._rig.settings.randomise.payload_kg.get(name, (0.0, 0.0))
+            if high_kg:
+                doubt_kg = high_kg  # so wide that it, and not the rig's own masses, takes up a load
+                yield Parameter("payload", name, (low_kg + high_kg) / 2, doubt_kg, 0, high_kg)
 
     def _turns(self, body: int) -> bool:
         """Only the mass of a body that merely slides has any effect."""

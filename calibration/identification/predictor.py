@@ -41,6 +41,8 @@ class Predictor:
         """Positions, shaped like the windows' own. `nudge` is added to each start: (2, joints)."""
         windows, batch, mechanism = self.windows, self._batch, self._mechanism
         set_physics(self._model, candidate.rig)
+        for body, payload_kg in candidate.payloads_kg.items():
+            self._model.body_mass[body] += payload_kg
         batch.set_models(self._model)
         batch.reset(stage=mujoco.mjtStage.mjSTAGE_NONE)
         nudge = np.zeros((2, 1)) if nudge is None else nudge

@@ -141,7 +141,7 @@ class Search:
         """With the fitted zeros, and each command's scale: so far its peak stood for full duty."""
         mechanism, candidate = self._mechanism, self.quick_fit(convention).candidate
         convention = convention.refined(candidate.gains, candidate.zeros)
-        heavier = build_model(candidate.rig).dof_M0 / mechanism.model.dof_M0
+        heavier = build_model(candidate.rig, with_objects=False).dof_M0 / mechanism.model.dof_M0
         fulls = list(convention.full_commands)
         for m, (name, motor) in enumerate(self._settings.motors.items()):
             if name in self.driven:

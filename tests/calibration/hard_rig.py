@@ -39,11 +39,9 @@ def reversals_of(folder):
     return tuple(part.reversed for part in (*encoders, *settings.motors.values()))
 
 
-def directions_agree(folder, truth):
+def directions_agree(folder, reversals):
     """A rig with no ends looks the same in a mirror, so for it either answer is right."""
-    wrong = {
-        found != true for found, true in zip(reversals_of(folder), truth.reversals, strict=True)
-    }
+    wrong = {found != true for found, true in zip(reversals_of(folder), reversals, strict=True)}
     ends = any(joint.travel for joint in load_rig(folder).settings.joints.values())
     return wrong == {False} or (wrong == {True} and not ends)
 

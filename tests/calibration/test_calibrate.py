@@ -8,9 +8,15 @@ from calibration import steps
 from calibration.commands import STEP_NAMES
 from runtime import load_rig
 from runtime.cli import main
-from runtime.rig.templates import copy_template
 from tests.calibration.hard_plant import Truth, random_truth
-from tests.calibration.hard_rig import HardRig, user_folder
+from tests.calibration.hard_rig import (
+    HardRig,
+    directions_agree,
+    reversals_of,
+    scale_error,
+    user_folder,
+)
+from tests.calibration.hard_rotary import random_furuta, random_pendulum
 from tests.calibration.scripted import scripted
 from tests.rigs import REVERSED, last_json, rig_folder, two_motor_rig
 
@@ -19,12 +25,6 @@ GOOD = '{"format": 1, "motors": {"drive": {"reversed": false}}}'
 
 def bench(tmp_path, truth, **options):
     return HardRig(tmp_path / "truth", truth, **options), user_folder(tmp_path / "rig", truth)
-
-
-def signs(folder):
-    settings = load_rig(folder).settings
-    cart, pole = (joint.encoder for joint in settings.joints.values())
-    return cart.reversed, pole.reversed, settings.motors["drive"].reversed
 
 
 @pytest.mark.parametrize("seed", [0, 2, 4, 14])  # switches and stops, with either bridge
@@ -36,7 +36,7 @@ def test_an_unknown_rig_is_measured_gently(tmp_path, seed):
     rig = load_rig(folder)
     cart, pole = (joint.encoder for joint in rig.settings.joints.values())
     assert rig.calibrated
-    assert signs(folder) == (truth.cart_reversed, truth.pole_reversed, truth.motor_reversed)
+    assert reversals_of(folder) == truth.reversals
     assert cart.counts_per_m == pytest.approx(truth.counts_per_m, rel=0.005)
     assert pole.counts_per_turn == pytest.approx(truth.pole_counts, abs=2)
     friction_duty = 0.6 * truth.friction / truth.stall_n
@@ -72,7 +72,7 @@ def test_swapped_switches_set_the_directions(tmp_path):
     hard.hands.reaches_the_stops = True
     status, lines = scripted(hard, "calibrate", folder, "--only", "direction")
     assert status == 0
-    assert signs(folder) == (False, False, False)
+    assert reversals_of(folder) == (False, False, False)
     assert "follow the switches" in lines[-1]["warnings"][0]
 
 
@@ -137,7 +137,7 @@ def test_each_step_runs_alone_and_keeps_the_rest(tmp_path):
         status, lines = scripted(hard, "calibrate", folder, "--only", step)
         assert (status, list(lines[-1]["steps"])) == (0, [step]), lines[-1]
         assert len(json.loads((folder / "calibration.json").read_text())["steps"]) == done
-        assert signs(folder) == (truth.cart_reversed, truth.pole_reversed, truth.motor_reversed)
+        assert reversals_of(folder) == truth.reversals
         assert load_rig(folder).calibrated
         found = load_rig(folder).settings.joints["cart"].counts_per_unit
         assert found == pytest.approx(truth.counts_per_m, rel=0.005), step
@@ -147,7 +147,7 @@ def test_the_virtual_port_can_stand_in_for_another_rig(tmp_path):
     truth, folder = rig_folder(tmp_path / "truth", REVERSED), rig_folder(tmp_path / "rig")
     (folder / "calibration.json").write_text("damaged")
     assert main(["calibrate", str(folder), "--port", f"virtual:rig={truth}", "--yes"]) == 0
-    assert signs(folder) == (True, True, True)
+    assert reversals_of(folder) == (True, True, True)
 
 
 def test_a_rig_with_two_motors_is_measured(tmp_path, capsys):
@@ -178,15 +178,35 @@ def test_a_soft_belt_does_not_stretch_the_scale(tmp_path):
     assert found == pytest.approx(truth.counts_per_m, rel=0.007)
 
 
-@pytest.mark.parametrize("template", ["furuta", "pendulum"])
-def test_the_other_templates_are_measured(tmp_path, template):
-    for name in ("rig", "truth"):
-        copy_template(template, tmp_path / name)
-    toml = tmp_path / "truth/rig.toml"
-    wired = toml.read_text().replace("b = 5,", "b = 5, reversed = true,")
-    toml.write_text(wired.replace("\nsupply_v", "\nreversed = true\nsupply_v"))
-    port = f"virtual:rig={toml.parent}"
-    assert main(["calibrate", str(tmp_path / "rig"), "--port", port, "--yes"]) == 0
-    found, true = (load_rig(tmp_path / name).settings for name in ("rig", "truth"))
-    assert [j.encoder for j in found.joints.values()] == [j.encoder for j in true.joints.values()]
-    assert found.motors["drive"].reversed
+def test_a_joint_that_coasts_far_is_warned_of(tmp_path):
+    hard, folder = bench(tmp_path, random_furuta(4))
+    toml = folder / "rig.toml"
+    toml.write_text(toml.read_text().replace("reverse_brake_rad_s =", "# reverse_brake_rad_s ="))
+    status, lines = scripted(hard, "calibrate", folder)
+    assert status == 0
+    assert "reverse_brake_rad_s" in lines[-1]["warnings"][-1]
+    assert load_rig(folder).settings.joints["arm"].stop_time_s > 0.4
+
+
+@pytest.mark.parametrize("seed", [0, 1], ids=["direct", "geared"])
+def test_an_unknown_furuta_is_measured_and_keeps_a_short_stop(tmp_path, seed):
+    truth = random_furuta(seed)
+    hard, folder = bench(tmp_path, truth, seed=seed)
+    assert scripted(hard, "calibrate", folder)[0] == 0
+    assert reversals_of(folder) == truth.reversals
+    assert scale_error(folder, truth) < 0.02  # the travel is entered to five degrees
+    assert load_rig(folder).settings.joints["arm"].stop_time_s < 0.2
+    assert hard.plant.hardest_impact_m_s < 0.4
+
+
+@pytest.mark.parametrize("seed", [1, 2], ids=["geared", "direct"])
+def test_a_pendulum_is_measured_and_recorded_despite_friction_and_gravity(tmp_path, seed):
+    truth = random_pendulum(seed)
+    hard, folder = bench(tmp_path, truth, seed=seed)
+    assert scripted(hard, "calibrate", folder)[0] == 0
+    assert directions_agree(folder, truth.reversals)
+    assert scale_error(folder, truth) < 0.002
+    band = sum(truth.dead_bands) / 2 + truth.drive.friction_n_m / truth.drive.stall_n_m
+    found = load_rig(folder).settings.motors["drive"].dead_bands
+    assert sum(found) / 2 == pytest.approx(band, abs=0.03)
+    assert scripted(hard, "record", folder, "--out", tmp_path / "log.csv")[0] == 0
