@@ -9,6 +9,7 @@ from calibration.identification.findings import Findings
 from calibration.identification.page import chart, page, table, tag
 from calibration.identification.trial import Trial
 from calibration.identification.windows import Windows
+from runtime.policy.signals import Floats
 from runtime.rig import Rig
 from runtime.rig.identified import Identified
 from runtime.rig.schema import Settings
@@ -70,6 +71,14 @@ def _shown(windows: Windows) -> np.ndarray:
     return np.array(apart[first : first + count])
 
 
+def _speeds(positions: Floats, time_s: Floats) -> Floats:
+    """By window. One that is padded repeats its last sample, and so its last speed."""
+    steps_s = np.gradient(time_s, axis=1)
+    last = np.maximum.accumulate(np.where(steps_s > 0, np.arange(time_s.shape[1]), 0), axis=1)
+    speeds = np.gradient(positions, axis=1) / np.where(steps_s > 0, steps_s, 1)
+    return np.take_along_axis(speeds, last, axis=1)
+
+
 def prediction_chart(trial: Trial, settings: Settings, end_to_end: bool) -> str:
     """Its liveliest part. `end_to_end` closes the gaps between the windows."""
     windows, shown = trial.windows, _shown(trial.windows)
@@ -86,14 +95,18 @@ def prediction_chart(trial: Trial, settings: Settings, end_to_end: bool) -> str:
     for j, (name, joint) in enumerate(settings.joints.items()):
         motion, error = axes[2 * j : 2 * j + 2]
         measured, predicted = windows.positions[shown, :, j], trial.predicted[shown, :, j]
+        unit = str(joint.unit)
+        if joint.home == "none":  # its angle means nothing
+            measured, predicted = _speeds(measured, time_s), _speeds(predicted, time_s)
+            unit += "/s"
         lines = motion.plot(time_s.T, measured.T, color="0.65", linewidth=3)[:1]
         margin = 0.15 * np.ptp(measured) + 1e-3  # a prediction that runs away leaves the picture
         motion.set_ylim(measured.min() - margin, measured.max() + margin)
         lines += motion.plot(time_s.T, predicted.T, color="tab:blue", linewidth=1.2)[:1]
         motion.plot(time_s[:, 0], measured[:, 0], ".", color="tab:blue")
-        motion.set_ylabel(f"{name} ({joint.unit})")
+        motion.set_ylabel(f"{name} ({unit})")
         error.plot(time_s.T, (predicted - measured).T, color="tab:red", linewidth=1)
-        error.set_ylabel(f"error ({joint.unit})")
+        error.set_ylabel(f"error ({unit})")
     axes[-1].set_xlabel("held-out windows, end to end (s)" if end_to_end else "time (s)")
     figure.legend(lines, ["measured", "predicted"], loc="outside upper center", ncols=2)
     caption = tag("p", "Each prediction starts at a dot, and then has only the commands to go by.")
