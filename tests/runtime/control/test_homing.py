@@ -9,7 +9,7 @@ from runtime.control.homing import home
 from runtime.control.machine import Machine
 from tests.calibration.hard_motor import GRAVITY
 from tests.calibration.hard_rig import HardRig
-from tests.calibration.hard_rotary import random_pendulum
+from tests.calibration.hard_rotary import random_furuta, random_pendulum
 from tests.rigs import NO_SWITCHES, REVERSED, edited_rig, two_motor_rig, virtual_port
 
 
@@ -100,6 +100,18 @@ def test_a_motors_friction_does_not_shift_a_hanging_zero(tmp_path, start_rad):
 def test_a_hanging_joint_that_its_motor_cannot_be_seen_to_lift_is_not_homed(tmp_path):
     with pytest.raises(RigFault, match="stall"):
         sticky_pendulum(tmp_path, math.pi, miswire=lambda counts: (0,))
+
+
+def test_a_light_arm_is_not_taken_to_its_stops_while_its_pole_throws_it_about(tmp_path):
+    truth = random_furuta(0)
+    drive = replace(truth.drive, counts=2048)
+    hard = HardRig(tmp_path, replace(truth, drive=drive, pole_counts=2048))
+    hard.plant.angles[:], hard.plant.rotor = [-1.0, 0.1], -1.0
+    port = hard.replug()
+    machine = Machine(load_rig(tmp_path).settings, port)
+    machine.start()
+    home(machine, port)
+    assert hard.plant.hardest_impact_m_s < 0.3
 
 
 def test_by_hand_no_motor_moves(cartpole):

@@ -1,5 +1,6 @@
 import numpy as np
 
+from runtime import load_rig
 from runtime.policy.prod import MAX_ACTION, Prod
 
 IDLE = np.zeros((1, 1))
@@ -32,3 +33,11 @@ def test_only_a_coupled_joint_that_ignores_the_push_is_called_dead(cartpole):
 
 def test_a_prod_hides_no_broken_action(cartpole):
     assert np.isnan(after(cartpole, 60, lambda _: [0, 7]).override(IDLE * np.nan))
+
+
+def test_a_pole_on_a_motor_is_prodded_too():
+    prod, counts = Prod(load_rig("pendulum").settings), np.zeros((1, 1), np.int64)
+    prod.update(counts, np.array([60]))
+    assert prod.override(np.zeros((1, 1))).any()
+    prod.update(counts, np.array([10]))
+    assert prod.unanswered.all()
