@@ -14,9 +14,9 @@
         <!-- The armature is the rotor's inertia, as the wheel feels it through the gears. -->
         <joint name="wheel" type="hinge" axis="0 1 0" armature="0.00002" frictionloss="0.004" damping="0.00002"/>
         <!-- Most of the wheel's mass is in its rim. -->
-        <inertial pos="0 0 0" mass="0.08" diaginertia="0.00013 0.00025 0.00013"/>
-        <geom type="cylinder" fromto="0 -0.003 0 0 0.003 0" size="0.06" rgba="0.2 0.4 0.7 1"/>
-        <geom type="box" size="0.058 0.004 0.004" rgba="0.9 0.9 0.9 1"/>
+        <inertial pos="0 0 0" mass="0.08" diaginertia="0.0002 0.0004 0.0002"/>
+        <geom type="cylinder" fromto="0 -0.003 0 0 0.003 0" size="0.075" rgba="0.2 0.4 0.7 1"/>
+        <geom type="box" size="0.073 0.004 0.004" rgba="0.9 0.9 0.9 1"/>
       </body>
     </body>
   </worldbody>
