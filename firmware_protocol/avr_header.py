@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from firmware_protocol.chips import CHIPS, CLOCK_HZ, Chip
 from firmware_protocol.core_headers import header
-from firmware_protocol.messages import ESTOP_BIT, switch_bit
+from firmware_protocol.messages import ESTOP_BIT, START_BIT, switch_bit
 from firmware_protocol.pins import uart_divisor
 from firmware_protocol.timers import Timer, TimerPlan, plan_timers, pwm_pins
 from firmware_protocol.wiring import BRIDGE_PINS, Wiring
@@ -31,6 +31,7 @@ def pins_header(wiring: Wiring) -> str:
         f'#error "This sketch was written for a 16 MHz {wiring.board}; choose that board."',
         "#endif",
         f"#define UART_DIVISOR {uart_divisor(wiring.baud)}",
+        f"#define LED {_pin(chip, 'D13')}",
         f"#define TICK_VECTOR {_vector(timers.tick)}",
         f"#define ENCODER_VECTOR {vectors[0]}",
         _each("OTHER_ENCODER_VECTOR", vectors[1:]),
@@ -65,6 +66,8 @@ def _switches(wiring: Wiring, chip: Chip) -> Iterator[str]:
                 yield f"{switch_bit(j, direction)}, {_pin(chip, pin)}, {joint.normally_closed:d}"
     if wiring.estop:
         yield f"{ESTOP_BIT}, {_pin(chip, wiring.estop)}, 1"
+    if wiring.start:
+        yield f"{START_BIT}, {_pin(chip, wiring.start)}, 0"
 
 
 def _bridges(wiring: Wiring, chip: Chip, timers: TimerPlan) -> Iterator[str]:

@@ -12,6 +12,7 @@ from firmware_protocol.messages import (
     PROTOCOL_VERSION,
     TO_BOARD,
     Ack,
+    Aim,
     Arm,
     Clear,
     ConfigureJoint,
@@ -19,6 +20,7 @@ from firmware_protocol.messages import (
     Disarm,
     Drive,
     Fault,
+    HasPolicy,
     Hello,
     Identify,
     Message,
@@ -30,6 +32,8 @@ from firmware_protocol.messages import (
     Status,
     switch_bit,
 )
+from firmware_protocol.onboard.pilot import Pilot
+from firmware_protocol.onboard.program import Program
 from firmware_protocol.wiring import Wiring
 
 HELLO_PERIOD_MS = 100
@@ -63,7 +67,7 @@ class Sample(NamedTuple):
 class Board:
     """Call `step` every millisecond, `receive` as bytes come, and send what `transmit` gives."""
 
-    def __init__(self, wiring: Wiring, boot: int = 0) -> None:
+    def __init__(self, wiring: Wiring, boot: int = 0, program: Program | None = None) -> None:
         joints, motors = len(wiring.joints), len(wiring.motors)
         self.status = Status.UNCONFIGURED
         self.mode = Mode.CREEP
@@ -71,6 +75,7 @@ class Board:
         self._hello = Hello(PROTOCOL_VERSION, wiring.fingerprint, boot)
         self._codec = Codec(joints, motors, TO_BOARD)
         self._outbox = bytearray()
+        self._pilot = Pilot(program)
 
         self._joints, self._motors = [_UNSET_JOINT] * joints, [_UNSET_MOTOR] * motors
         self._driven = [motor.joint for motor in wiring.motors]
@@ -104,6 +109,8 @@ class Board:
                     self._send(self._hello)
                 case Drive():
                     self._drive(message)
+                case Aim():
+                    self._pilot.aim(message)
                 case Request():
                     self._send(Ack(message.serial, self._serve(message)))
 
@@ -117,6 +124,8 @@ class Board:
         self._since_tick_ms += 1
         if self._since_tick_ms >= self._period_ms:
             self._report()
+        if self.status == Status.ARMED and self.mode == Mode.POLICY:
+            self._steer()
         if self.status == Status.ARMED:
             self._duties = [self._next_duty(m) for m in range(len(self._motors))]
 
@@ -148,7 +157,7 @@ class Board:
                 self.trip(Fault.ENCODER_ERRORS, j)
 
     def _watch_motion(self) -> None:
-        running = self.mode == Mode.RUN
+        running = self.mode != Mode.CREEP
         self._command_age_ms += 1
         if self._command_age_ms >= self._timeout_ms:
             self.trip(Fault.COMMAND_TIMEOUT)
@@ -185,9 +194,18 @@ class Board:
         self._send(state)
         self._reply_ms = NO_REPLY
 
+    def _steer(self) -> None:
+        pilot, pairs = self._pilot, zip(self._counts, self._joints, strict=True)
+        if self._since_tick_ms == 0:
+            dead = pilot.think([wrap(count - joint.centre, 32) for count, joint in pairs])
+            if dead is not None:
+                self.trip(Fault.FROZEN_ENCODER, dead)
+        if self._since_tick_ms == pilot.delay_ms and self.status == Status.ARMED:
+            self._targets = list(pilot.duties)
+
     def _next_duty(self, m: int) -> int:
         motor = self._motors[m]
-        most = motor.max_duty if self.mode == Mode.RUN else motor.creep_duty
+        most = motor.creep_duty if self.mode == Mode.CREEP else motor.max_duty
         duty: int = slewed(self._duties[m], clip(self._targets[m], -most, most), motor.slew)
         return 0 if self.mode == Mode.CREEP and self._barred(self._driven[m], duty) else duty
 
@@ -220,7 +238,8 @@ class Board:
         self._reply_ms = min(age_ms, NO_REPLY - 1)  # when disarmed too, to measure the link
         if self.status == Status.ARMED and age_ms <= self._command_age_ms:
             self._command_age_ms = age_ms
-            self._targets = list(drive.duties)
+            if self.mode != Mode.POLICY:  # in which a Drive only shows that the host is alive
+                self._targets = list(drive.duties)
 
     def _serve(self, request: Request) -> Result:
         match request:
@@ -238,6 +257,9 @@ class Board:
                 return self._configure_motor(request)
             case Start():
                 return self._start(request)
+            case HasPolicy():
+                has = self._pilot.ready(self._period_ms, request.fingerprint)
+                return Result.OK if has else Result.BAD_VALUE
             case _:
                 assert isinstance(request, Clear)
                 return self._clear()
@@ -278,7 +300,8 @@ class Board:
         return Result.OK
 
     def _arm(self, arm: Arm) -> Result:
-        if arm.mode not in (Mode.CREEP, Mode.RUN):
+        steers = arm.mode == Mode.POLICY and self._pilot.ready(self._period_ms)
+        if arm.mode not in (Mode.CREEP, Mode.RUN) and not steers:
             return Result.BAD_VALUE
         if self.status == Status.ARMED and arm.mode == self.mode:
             return Result.OK  # a repeat, which must not feed the watchdog
@@ -286,11 +309,12 @@ class Board:
             return Result.WRONG_STATUS
         if arm.boot != self._hello.boot or self._age_ms(arm.tick) >= self._timeout_ms:
             return Result.STALE
-        if arm.mode == Mode.RUN and not all(joint.homed for joint in self._joints):
+        if arm.mode != Mode.CREEP and not all(joint.homed for joint in self._joints):
             return Result.INCOMPLETE
         self.status, self.mode = Status.ARMED, Mode(arm.mode)
         self._command_age_ms = self._creep_ms = 0
         self._guards.restart(self._counts)
+        self._pilot.restart()
         return Result.OK
 
     def _clear(self) -> Result:

@@ -28,6 +28,8 @@ class Chip:
     external_interrupts: dict[str, int]  # of pins that are in no such group
     programmer: str  # avrdude's name for the bootloader's protocol
     bootloader_bauds: tuple[int, ...]
+    flash_bytes: int  # less the largest bootloader that it ships with
+    ram_bytes: int
 
     def interrupts_on(self, pin: str) -> bool:
         return self.pins[pin].port in self.pin_change_groups or pin in self.external_interrupts
@@ -45,7 +47,7 @@ def _channels(**outputs: str) -> dict[str, Channel]:
     return {pin: Channel(int(output[0]), output[1]) for pin, output in outputs.items()}
 
 
-def _atmega328p(*bootloader_bauds: int) -> Chip:
+def _atmega328p(flash_bytes: int, *bootloader_bauds: int) -> Chip:
     return Chip(
         mcu="atmega328p",
         pins=_pins("D0 D1 D2 D3 D4 D5 D6 D7 B0 B1 B2 B3 B4 B5", "C0 C1 C2 C3 C4 C5"),
@@ -55,6 +57,8 @@ def _atmega328p(*bootloader_bauds: int) -> Chip:
         external_interrupts={},
         programmer="arduino",
         bootloader_bauds=bootloader_bauds,
+        flash_bytes=flash_bytes,
+        ram_bytes=2048,
     )
 
 
@@ -74,10 +78,12 @@ _ATMEGA2560 = Chip(
     external_interrupts={"D21": 0, "D20": 1, "D19": 2, "D18": 3, "D2": 4, "D3": 5},
     programmer="wiring",
     bootloader_bauds=(115_200,),
+    flash_bytes=253_952,
+    ram_bytes=8192,
 )  # fmt: skip
 
 CHIPS = {
-    "uno": _atmega328p(115_200),
-    "nano": _atmega328p(115_200, 57_600),  # the old bootloader, which many clones have, is slower
+    "uno": _atmega328p(32_256, 115_200),
+    "nano": _atmega328p(30_720, 115_200, 57_600),  # many clones have an older, slower bootloader
     "mega": _ATMEGA2560,
 }

@@ -14,11 +14,11 @@ _C_TYPES = {"B": "uint8_t", "H": "uint16_t", "h": "int16_t", "I": "uint32_t", "i
 
 def header(name: str, lines: list[str]) -> str:
     guard = f"POISE_{name.upper()}_H"
-    opening = ["// Written by `poise flash`. Do not edit.", f"#ifndef {guard}", f"#define {guard}"]
+    opening = ["// Written by Poise. Do not edit.", f"#ifndef {guard}", f"#define {guard}"]
     return "\n".join([*opening, "", *lines, "", "#endif", ""])
 
 
-def wiring_header(wiring: Wiring) -> str:
+def wiring_header(wiring: Wiring, embedded: bool, standalone: bool) -> str:
     """As much of the wiring as the core needs to know."""
     driven = ", ".join(str(motor.joint) for motor in wiring.motors)
     lines = [
@@ -26,6 +26,8 @@ def wiring_header(wiring: Wiring) -> str:
         f"#define MOTORS {len(wiring.motors)}",
         f"#define DRIVEN_JOINTS {{{driven}}}",
         f"#define WIRING_FINGERPRINT {wiring.fingerprint:#010x}UL",
+        f"#define EMBEDDED {embedded:d}",
+        f"#define STANDALONE {standalone:d}",
     ]
     return header("wiring", lines)
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from firmware_protocol.chips import CHIPS, CLOCK_HZ
+from firmware_protocol.onboard.program import Program
+from firmware_protocol.onboard.routine import Routine
 from firmware_protocol.sources import write_sources
 from firmware_protocol.toolchain import ToolError, complaint, find_tool, run_tool
 from firmware_protocol.wiring import Wiring
@@ -21,9 +23,11 @@ class Image:
     warnings: str
 
 
-def build_image(wiring: Wiring) -> Image:
+def build_image(
+    wiring: Wiring, program: Program | None = None, routine: Routine | None = None
+) -> Image:
     with tempfile.TemporaryDirectory(prefix="poise-") as name:
-        write_sources(wiring, Path(name))
+        write_sources(wiring, Path(name), program, routine)
         return compile_sources(Path(name), wiring.board)
 
 

@@ -8,6 +8,7 @@ PROTOCOL_VERSION = 1
 MAX_JOINTS = 4
 MAX_MOTORS = 4
 ESTOP_BIT = 1 << 2 * MAX_JOINTS
+START_BIT = ESTOP_BIT << 1
 NO_REPLY = 255
 
 # The annotation is the `struct` code and, for an array, what it has one element for.
@@ -30,6 +31,7 @@ class Status(IntEnum):
 class Mode(IntEnum):
     CREEP = 1  # homing and calibration: limited in duty, speed and time
     RUN = 2
+    POLICY = 3  # as RUN, but the board's own policy sets the duties
 
 
 class Fault(IntEnum):
@@ -45,6 +47,11 @@ class Fault(IntEnum):
     OVERLOAD = 9
     CREEP_TIMEOUT = 10
     WATCHDOG = 11
+    # Only a board that runs with no host finds these.
+    HOMING = 12
+    ZERO_DRIFT = 13
+    TOO_MANY_RESETS = 14
+    SELF_CHECK = 15
 
 
 class Result(IntEnum):
@@ -144,6 +151,21 @@ class Clear(Request):
     CODE = 0x15
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class HasPolicy(Request):
+    CODE = 0x16
+    fingerprint: U32
+
+
+@dataclass(frozen=True, slots=True)
+class Aim(Message):
+    """Where a goal of the board's policy is wanted. Like a Drive, it is never answered."""
+
+    CODE = 0x21
+    goal: U8
+    place: I32
+
+
 @dataclass(frozen=True, slots=True)
 class Drive(Message):
     CODE = 0x20
@@ -165,7 +187,7 @@ class State(Message):
     status: U8
     fault: U8
     culprit: U8  # the fault's joint; its motor for STALL and OVERLOAD
-    inputs: U16  # pressed limit switches, and ESTOP_BIT
+    inputs: U16  # pressed limit switches, ESTOP_BIT and START_BIT
     reply_ms: U8  # how old the last Drive's tick was on arrival; NO_REPLY if none came this tick
     bad_frames: U8
     counts: I32PerJoint
@@ -173,5 +195,16 @@ class State(Message):
     duties: I16PerMotor  # in force up to this sample
 
 
-TO_BOARD = (Identify, ConfigureJoint, ConfigureMotor, Start, Arm, Disarm, Clear, Drive)
+TO_BOARD = (
+    Identify,
+    ConfigureJoint,
+    ConfigureMotor,
+    Start,
+    Arm,
+    Disarm,
+    Clear,
+    HasPolicy,
+    Drive,
+    Aim,
+)
 TO_HOST = (Hello, Ack, State)

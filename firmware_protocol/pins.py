@@ -111,6 +111,8 @@ def _uses(wiring: Wiring) -> Iterator[tuple[str, str]]:
         yield from ((f"motor {motor.name}'s {role}", pin) for role, pin in motor.pins.items())
     if wiring.estop is not None:
         yield "the e-stop", wiring.estop
+    if wiring.start is not None:
+        yield "the start button", wiring.start
 
 
 def _check_pwm(motor: MotorWiring, board: str) -> None:

@@ -6,6 +6,9 @@ from pathlib import Path
 
 from firmware_protocol.avr_header import pins_header
 from firmware_protocol.core_headers import protocol_header, wiring_header
+from firmware_protocol.onboard.headers import program_header, routine_header, shape_header
+from firmware_protocol.onboard.program import Program
+from firmware_protocol.onboard.routine import Routine
 from firmware_protocol.pins import check_wiring
 from firmware_protocol.wiring import Wiring
 
@@ -16,16 +19,25 @@ class SketchError(ValueError):
     """A sketch cannot be written to this folder."""
 
 
-def write_sources(wiring: Wiring, folder: Path) -> None:
-    """Fills a folder with `core`, `avr` and `generated`."""
+def write_sources(
+    wiring: Wiring, folder: Path, program: Program | None = None, routine: Routine | None = None
+) -> None:
+    """Fills a folder with `core`, `avr` and `generated`, and any `policy` and `standalone`."""
     check_wiring(wiring)
+    parts = ["core", "avr", *(["policy"] if program else []), *(["standalone"] if routine else [])]
     files = {
         f"{path.parent.name}/{path.name}": path.read_text(encoding="utf-8")
-        for path in _SKETCH.glob("*/*.[ch]")
+        for part in parts
+        for path in _SKETCH.glob(f"{part}/*.[ch]")
     }
     files["generated/protocol.h"] = protocol_header()
-    files["generated/wiring.h"] = wiring_header(wiring)
+    files["generated/wiring.h"] = wiring_header(wiring, bool(program), bool(routine))
     files["generated/pins.h"] = pins_header(wiring)
+    if program:
+        files["generated/shape.h"] = shape_header(program)
+        files["generated/program.h"] = program_header(program)
+    if routine:
+        files["generated/routine.h"] = routine_header(routine)
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")

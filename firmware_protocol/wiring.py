@@ -44,6 +44,7 @@ class Wiring:
     joints: tuple[JointWiring, ...]
     motors: tuple[MotorWiring, ...]
     estop: str | None = None
+    start: str | None = None  # a button, which no host needs to know of
 
     @property
     def fingerprint(self) -> int:

@@ -1,4 +1,4 @@
-"""The message for a command whose libraries are not installed."""
+"""The message for a command whose libraries are not installed, or will not load."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +21,10 @@ TRAIN_MODULES = {
 def needing_extra(what: str) -> Iterator[None]:
     try:
         yield
+    except RuntimeError as error:
+        if "MUJOCO_GL" not in str(error):
+            raise
+        raise BadInput(f"MuJoCo cannot start: {error}; unset that variable.") from error
     except ModuleNotFoundError as error:
         module = (error.name or "").partition(".")[0]
         if module not in TRAIN_MODULES:

@@ -7,6 +7,7 @@ import threading
 import click
 
 from runtime.commands.common import json_option, report
+from runtime.errors import BadInput
 from runtime.stopping import on_stop_signal
 
 
@@ -22,10 +23,14 @@ def virtual(rig_name: str, options: str, on_socket: bool, as_json: bool) -> None
     such as seed=3,shove@6.
     """
     from runtime.rig import load_rig
+    from sim.virtual.options import parse_options
     from sim.virtual.port import open_virtual
     from sim.virtual.server import PtyEnd, SocketEnd, serve
 
-    virtual_rig, stop = open_virtual(load_rig(rig_name), options).rig, threading.Event()
+    rig = load_rig(rig_name)
+    if parse_options(options, rig.settings).view:
+        raise BadInput("A served rig has no window; use `poise run --port virtual:view`.")
+    virtual_rig, stop = open_virtual(rig, options).rig, threading.Event()
     end: PtyEnd | SocketEnd = SocketEnd() if on_socket or sys.platform == "win32" else PtyEnd()
     with contextlib.closing(end), on_stop_signal(stop.set):
         report(as_json, {"port": end.port}, end.port)

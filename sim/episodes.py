@@ -70,6 +70,7 @@ class Episodes:
 
         self.ticks = np.zeros(rigs, np.int64)
         self.counts = np.zeros((rigs, len(settings.joints)), np.int64)
+        self.seen_counts = self.counts.copy()  # with the noise
         self._unseen_ticks = np.zeros(rigs, np.int64)  # since the host last got a state
         self._actions = np.zeros((rigs, self.motors))  # its answer to that state
         self._commands = np.zeros((rigs, self.motors), np.int64)
@@ -84,6 +85,7 @@ class Episodes:
         self.counts[rows] = self.plant.counts(self.plant.positions)[rows]
         for part in (self.link, self._chooser, self.rules.judge):
             part.reset(rows)
+        self.seen_counts[rows] = self.counts[rows]
         self._observer.reset(self.counts, rows)
         self._prod.reset(self.counts, rows)
         self.wander.move(self.rng, self.goals.wanted, rows, afresh=True)
@@ -152,11 +154,10 @@ class Episodes:
         faults = self._guard(plant.counts(plant.positions))
         self.ticks += live
         self._unseen_ticks += 1
+        self.seen_counts = self.counts + luck.noise
         self.goals.advance()
         self.wander.move(self.rng, self.goals.wanted, seen_next, afresh=False)
-        self._observer.update(
-            self.counts + luck.noise, self._unseen_ticks, self._actions, seen_next
-        )
+        self._observer.update(self.seen_counts, self._unseen_ticks, self._actions, seen_next)
         self._prod.update(self.counts, self._unseen_ticks, seen_next)
         self._unseen_ticks *= luck.state_lost
         faults[self._prod.unanswered.any(axis=1)] = Fault.FROZEN_ENCODER

@@ -35,3 +35,13 @@ def law_policies(tmp_path_factory):
     folder = tmp_path_factory.mktemp("laws")
     laws = {"servo": SERVO, "gripper": GRIPPER}
     return {n: write_linear_policy(folder / f"{n}.onnx", load_rig(n), *laws[n]) for n in laws}
+
+
+@pytest.fixture(scope="session")
+def quantised_policy(tmp_path_factory, trained_policy, cartpole):
+    from runtime import Policy
+    from trainer.quantising.quantise import quantise
+
+    result = quantise(Policy(trained_policy), cartpole, tmp_path_factory.mktemp("q") / "q.onnx")
+    assert result.passed
+    return result.policy

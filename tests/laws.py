@@ -1,19 +1,23 @@
 """Linear control laws as policy files."""
 
 import numpy as np
+import torch
 
 from runtime.policy.interface import interface_of
 from tests.rigs import graph_from_text, write_policy
+from trainer.export import actor_graph
+from trainer.networks import new_actor
 
 # Each is the gains by kind of feature, and a constant action for each motor.
 SERVO = {"goal_error": 2.5, "goal_speed": 0.13, "speed": -0.03}, [0.0]
 GRIPPER = {"goal_error": 25.0, "goal_speed": 2.4}, [0.26, -0.26]
+# A servo's task that its law passes, and that is quick to judge.
+BRIEF = {"episode_s = 10": "episode_s = 2", "within_deg = 5,": "within_deg = 9,"}
 
 
 def write_linear_policy(path, rig, gains, constants):
-    features = interface_of(rig.settings, rig.task(None)).features
-    column = [0.0 if feature.ticks_ago else gains.get(feature.kind, 0.0) for feature in features]
-    weights, inputs, motors = np.repeat(column, len(constants)), len(features), len(constants)
+    column = law_of(rig, gains)
+    weights, inputs, motors = np.repeat(column, len(constants)), len(column), len(constants)
     graph = graph_from_text(
         f"(float[N, {inputs}] obs) => (float[N, {motors}] action)",
         f"w = Constant <value = float[{inputs}, {motors}] {{{', '.join(map(str, weights))}}}> ()"
@@ -21,3 +25,17 @@ def write_linear_policy(path, rig, gains, constants):
         "action = Gemm(obs, w, b)",
     )
     return write_policy(path, rig, graph)
+
+
+def law_of(rig, gains=SERVO[0]):
+    features = interface_of(rig.settings, rig.task(None)).features
+    return [0.0 if feature.ticks_ago else gains.get(feature.kind, 0.0) for feature in features]
+
+
+def small_policy(path, rig):
+    """The servo's linear law, as the difference of two ReLUs."""
+    actor = new_actor(interface_of(rig.settings, rig.task(None)), (2,), torch.Generator())
+    actor.requires_grad_(False)
+    actor.body[0].weight[:] = torch.tensor([law_of(rig)]) * torch.tensor([[1.0], [-1.0]])
+    actor.body[2].weight[:] = torch.tensor([1.0, -1.0])
+    return write_policy(path, rig, actor_graph(actor))

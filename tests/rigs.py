@@ -10,6 +10,7 @@ import onnx
 import torch
 
 from runtime import load_rig
+from runtime.policy.card import METADATA_KEY
 from runtime.policy.interface import interface_of
 from runtime.rig.templates import copy_template
 from sim.virtual.options import parse_options
@@ -106,6 +107,16 @@ def write_policy(path, rig, graph=None):
     return path
 
 
+def tampered(path, out, change):
+    """A copy of a quantised policy, after `change` has been at its stored integers."""
+    model = onnx.load(path)
+    card = json.loads(model.metadata_props[0].value)
+    change(card["quantised"])
+    onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(card)})
+    onnx.save(model, out)
+    return out
+
+
 def graph_from_text(signature, body):
     header = '<ir_version: 8, opset_import: ["" : 17]>'
     return onnx.parser.parse_model(f"{header} policy {signature} {{ {body} }}")
@@ -154,6 +165,20 @@ def poise(*args, **kwargs):
     kwargs.setdefault("input", "")
     command = [POISE, *map(str, args)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **kwargs)
+
+
+BASE_INSTALL = """
+import sys
+for name in "gymnasium matplotlib mujoco onnx rich tensorboard torch".split():
+    sys.modules[name] = None
+from runtime.cli import main
+sys.exit(main(sys.argv[1:]))
+"""
+
+
+def on_base_install(*args):
+    command = [sys.executable, "-c", BASE_INSTALL, *map(str, args)]
+    return subprocess.run(command, capture_output=True, text=True)
 
 
 def last_json(stdout):

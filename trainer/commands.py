@@ -75,6 +75,30 @@ def check(rig: str, task: str | None, as_json: bool) -> int:
 
 
 @click.command()
+@click.argument("policy_path", metavar="POLICY", type=PATH)
+@click.option("--rig", metavar="RIG", required=True, help="The rig whose board it must fit.")
+@click.option("--out", metavar="POLICY2", type=PATH, required=True, help="The file to write.")
+@seed_option
+@json_option
+def quantise(policy_path: Path, rig: str, out: Path, seed: int, as_json: bool) -> int:
+    """Put a policy into integers that fit a rig's board, and judge them."""
+    from runtime.errors import BadInput
+    from runtime.policy.file import Policy
+    from runtime.rig import load_rig
+    from trainer.quantising import quantise as procedure
+
+    policy = Policy(policy_path)
+    if out.is_dir() or out.resolve() in (
+        policy_path.resolve(),
+        (policy_path / "policy.onnx").resolve(),
+    ):
+        raise BadInput(f"{out} is a folder, or the original; name a new file with --out.")
+    result = procedure.quantise(policy, load_rig(rig), out, seed)
+    report(as_json, asdict(result), result.summary())
+    return 0 if result.passed else 1
+
+
+@click.command()
 @click.option("--rig", metavar="TEMPLATE", default="cartpole", show_default=True)
 @click.option("--out", metavar="DIR", type=PATH, default="runs/demo", show_default=True)
 @seed_option

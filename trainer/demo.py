@@ -65,7 +65,7 @@ def run_demo(rig_name: str, out: Path, seed: int) -> DemoResult:
     click.echo("Running it on a virtual rig that it never trained on.", err=True)
     log, plot = out / "recording.csv", out / "demo.png"
     policy = Policy(trained.policy)
-    port = open_virtual(rig, f"seed={seed},shove={_shoved_joint(rig)}@{SHOVE_AT_S}")
+    port = open_virtual(rig, f"seed={seed},shove={shoved_joint(rig)}@{SHOVE_AT_S}")
     orders = orders_for(policy, rig)
     orders.schedule(_tour(rig))
     with on_stop_signal(interrupt):
@@ -90,7 +90,7 @@ def run_demo(rig_name: str, out: Path, seed: int) -> DemoResult:
     )
 
 
-def _shoved_joint(rig: Rig) -> str:
+def shoved_joint(rig: Rig) -> str:
     """One with ends if there is one, so that the shove trips the travel guard."""
     joints = rig.settings.joints
     return max(joints, key=lambda name: (bool(joints[name].travel), joints[name].home != "none"))

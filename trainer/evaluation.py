@@ -65,16 +65,16 @@ class Player:
     def episodes(self, rigs: int, rng: np.random.Generator) -> Episodes:
         return Episodes(self.rig, self.task, rigs, rng, interface=self.interface)
 
+    def actor(self, batch: Episodes) -> Act:
+        return self.act or (lambda observations: batch.random_actions(batch.rng))
+
     def steps(self, batch: Episodes) -> Iterator[tuple[Step, Flags]]:
         """Plays one episode on each rig. With each step come the rows that were still playing."""
         batch.reset()
         self.reset()
-        live = np.ones(batch.rigs, bool)
+        live, act = np.ones(batch.rigs, bool), self.actor(batch)
         while live.any():
-            if self.act:
-                actions = np.asarray(self.act(batch.observe()))
-            else:
-                actions = batch.random_actions(batch.rng)
+            actions = np.asarray(act(batch.observe()))
             if not np.isfinite(actions[live]).all():
                 raise Failure("The policy gave an action that is not finite; train it again.")
             step = batch.step(np.where(live[:, None], actions, 0).astype(np.float64))

@@ -16,6 +16,7 @@ from runtime.policy.card import METADATA_KEY, POLICY_FORMAT, Card, Replay, card_
 from runtime.policy.controller import Controller
 from runtime.policy.interface import Interface, interface_of
 from runtime.policy.network import Network
+from runtime.policy.quantised import Quantised
 from runtime.rig import Rig
 from runtime.rig.randomise import Randomise
 from runtime.rig.schema import Settings
@@ -81,9 +82,11 @@ def policy_file(
     evaluation: dict[str, Any],
     provenance: dict[str, Any],
     widened: Randomise | None = None,
+    interface: Interface | None = None,
+    quantised: Quantised | None = None,
 ) -> bytes:
     """The graph with its metadata. It holds no date or path, so one seed gives one file."""
-    settings, interface = rig.settings, interface_of(rig.settings, rig.task(task))
+    settings, interface = rig.settings, interface or interface_of(rig.settings, rig.task(task))
     card = Card(
         format=POLICY_FORMAT,
         task=task,
@@ -95,6 +98,7 @@ def policy_file(
         evaluation=evaluation,
         provenance=provenance | {name: version(name) for name in ("poise", "mujoco", "torch")},
         widened=widened,
+        quantised=quantised,
     )
     helper.set_model_props(graph, {METADATA_KEY: card_to_json(card)})
     return graph.SerializeToString()
@@ -104,11 +108,14 @@ def portable(rig: Rig) -> Rig:
     return msgspec.structs.replace(rig, folder=None)
 
 
-def _replay(network: Network, interface: Interface, settings: Settings) -> Replay:
+def replay_counts(settings: Settings) -> list[list[int]]:
     """A sway about zero, where a policy is not saturated and so shows any change to it."""
-    controller = Controller(network, interface, settings)
-    goals = [goal.default for goal in interface.task.goals.values()]
     sizes = np.array([0.02 * joint.counts_per_unit for joint in settings.joints.values()])
     phases = np.outer(np.arange(REPLAY_TICKS), np.arange(1, len(sizes) + 1)) * 0.15
-    counts = np.rint(sizes * np.sin(phases)).astype(int).tolist()
+    return np.rint(sizes * np.sin(phases)).astype(int).tolist()
+
+
+def _replay(network: Network, interface: Interface, settings: Settings) -> Replay:
+    controller, counts = Controller(network, interface, settings), replay_counts(settings)
+    goals = [goal.default for goal in interface.task.goals.values()]
     return Replay(counts, [controller(tick, row, goals) for tick, row in enumerate(counts)])

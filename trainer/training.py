@@ -4,15 +4,13 @@ import math
 import os
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
-import torch
 
 from runtime.commands.common import warn
 from runtime.errors import BadInput, Failure
@@ -30,6 +28,7 @@ from trainer.evaluation import Evaluation, Player, Stream, evaluate
 from trainer.export import actor_graph, policy_file, portable
 from trainer.film import DRAFT, episode_gif
 from trainer.logs import Logs, add_gif
+from trainer.networks import one_thread
 from trainer.ppo import Ppo, PpoSettings
 
 DEFAULT_STEPS = 5_000_000
@@ -74,7 +73,7 @@ def train(
     if (seed is not None and not 0 <= seed < 2**32) or (steps is not None and steps < 1):
         raise BadInput("The seed must be from 0 to 2**32 - 1, and the steps 1 or more.")
     stop = threading.Event()
-    with on_stop_signal(stop.set), _one_thread():
+    with on_stop_signal(stop.set), one_thread():
         run = _Run(rig, out, task, seed, adaptive, resume)
         max_steps = steps or DEFAULT_STEPS
         with closing(Logs(out, run.progress.history, max_steps, progress)) as logs:
@@ -233,14 +232,3 @@ def _check_same(
         same["Python file"] = job.functions == functions_digest(rig, rig.task(job.task).functions)
     for what in (what for what, is_same in same.items() if not is_same):
         raise BadInput(f"{out} began with another {what}; use that, or start in a new folder.")
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Networks this small gain nothing from more, and one keeps sums in a fixed order."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,13 +8,21 @@ from runtime.commands.common import PATH, json_option, report, warn
 from runtime.errors import BadInput, Failure
 
 if TYPE_CHECKING:
+    from firmware_protocol.image import Image
     from firmware_protocol.wiring import Wiring
+
+upload_option = click.option(
+    "--port", metavar="PORT", help="The board's device. [default: the only one attached]"
+)
+hex_option = click.option(
+    "--hex", "hex_path", metavar="FILE", type=PATH, help="Only build, into this file."
+)
 
 
 @click.command()
 @click.argument("rig_name", metavar="RIG")
-@click.option("--port", metavar="PORT", help="The board's device. [default: the only one attached]")
-@click.option("--hex", "hex_path", metavar="FILE", type=PATH, help="Only build, into this file.")
+@upload_option
+@hex_option
 @click.option("--sketch", metavar="DIR", type=PATH, help="Only write an Arduino IDE sketch.")
 @json_option
 def flash(
@@ -21,9 +30,6 @@ def flash(
 ) -> None:
     """Build the firmware for a rig's wiring, and upload it to the board."""
     from firmware_protocol.image import build_image
-    from firmware_protocol.toolchain import MissingTool, ToolError
-    from firmware_protocol.upload import upload
-    from runtime.files import write_atomically
     from runtime.rig.board_setup import encoder_warnings, wiring_of
     from runtime.rig.loader import load_layers
 
@@ -33,31 +39,44 @@ def flash(
         warn(warning)
     if port and (hex_path or sketch):
         warn(f"--hex and --sketch only write files, so nothing is uploaded to {port}.")
-    port = None if hex_path or sketch else _usable_port(port, wiring)
+    port = None if hex_path or sketch else usable_port(port, wiring)
     result = {"board": wiring.board, "port": port, "hex": hex_path, "sketch": sketch}
-    sizes: dict[str, int] = {}
     done = []
     if sketch:
         done.append(f"Wrote {_write_sketch(wiring, sketch)}; open it in the Arduino IDE.")
-    try:
-        if hex_path or port:
-            image = build_image(wiring)
-            sizes = {"flash_bytes": image.flash_bytes, "ram_bytes": image.ram_bytes}
-            usage = f"{image.flash_bytes:,} bytes of flash and {image.ram_bytes:,} of RAM"
-        if hex_path:
-            write_atomically(hex_path, image.intel_hex)
-            done.append(f"Wrote {hex_path} for the {wiring.board}: {usage}.")
-        if port:
-            click.echo(f"Uploading to {port}...", err=True)
-            upload(image, wiring.board, port)
-            done.append(f"Flashed and verified the {wiring.board} on {port}: {usage}.")
-    except ToolError as error:
-        kind = BadInput if isinstance(error, MissingTool) else Failure
-        raise kind(f"Cannot flash: {error}.") from error
+    sizes: dict[str, int] = {}
+    if hex_path or port:
+        sizes, lines = deliver(lambda: build_image(wiring), wiring.board, hex_path, port)
+        done += lines
     report(as_json, result | sizes, "\n".join(done))
 
 
-def _usable_port(name: str | None, wiring: "Wiring") -> str:
+def deliver(
+    build: Callable[[], "Image"], board: str, hex_path: Path | None, port: str | None
+) -> tuple[dict[str, int], list[str]]:
+    """Builds an image, and writes or uploads it. Gives its sizes, and what to tell the user."""
+    from firmware_protocol.toolchain import MissingTool, ToolError
+    from firmware_protocol.upload import upload
+    from runtime.files import write_atomically
+
+    done = []
+    try:
+        image = build()
+        usage = f"{image.flash_bytes:,} bytes of flash and {image.ram_bytes:,} of RAM"
+        if hex_path:
+            write_atomically(hex_path, image.intel_hex)
+            done.append(f"Wrote {hex_path} for the {board}: {usage}.")
+        if port:
+            click.echo(f"Uploading to {port}...", err=True)
+            upload(image, board, port)
+            done.append(f"Flashed and verified the {board} on {port}: {usage}.")
+    except ToolError as error:
+        kind = BadInput if isinstance(error, MissingTool) else Failure
+        raise kind(f"Cannot flash: {error}.") from error
+    return {"flash_bytes": image.flash_bytes, "ram_bytes": image.ram_bytes}, done
+
+
+def usable_port(name: str | None, wiring: "Wiring") -> str:
     from runtime.link.ports import SerialPort, is_virtual, only_board
 
     if name and (is_virtual(name) or "://" in name):

@@ -27,6 +27,7 @@ from runtime.stopping import interrupt, on_stop_signal
     help="Set a goal, at the start or later. You can also type NAME=VALUE while it runs.",
 )  # fmt: skip
 @click.option("--dry-run", is_flag=True, help="Run the policy with the motor off; home by hand.")
+@click.option("--on-board", is_flag=True, help="Let the board run it, after `poise embed`.")
 @uncalibrated_option
 @yes_option
 @json_option
@@ -38,6 +39,7 @@ def run(
     log: Path | None,
     goals: tuple[str, ...],
     dry_run: bool,
+    on_board: bool,
     uncalibrated: bool,
     yes: bool,
     as_json: bool,
@@ -45,7 +47,8 @@ def run(
     """Home a rig and run a policy on it, until Ctrl-C or a fault."""
     from runtime.control.session import run_policy
     from runtime.control.supervisor import Outcome, orders_for
-    from runtime.link.ports import open_to_run
+    from runtime.embedding.checks import program_for
+    from runtime.link.ports import Flashable, open_to_run
     from runtime.policy.file import Policy, card_of
     from runtime.policy.fit import check_fit, doubts
     from runtime.rig import load_rig
@@ -53,6 +56,10 @@ def run(
 
     if seconds is not None and not seconds > 0:
         raise BadInput("--seconds must be more than 0; leave it out to run until Ctrl-C.")
+    if dry_run and on_board:
+        raise BadInput(
+            "The board runs its policy only when armed; leave out --dry-run or --on-board."
+        )
     with on_stop_signal(interrupt):
         try:
             rig, policy = load_rig(rig_name), Policy(policy_path)
@@ -62,10 +69,12 @@ def run(
             orders = orders_for(policy, rig)
             orders.schedule(goals)
             opened = open_to_run(port, rig, uncalibrated)
+            if on_board and isinstance(opened, Flashable):
+                opened.embed(program_for(policy, rig))
             outcome = run_policy(
                 policy, rig, opened,
                 seconds=seconds, log=log, dry_run=dry_run, confirm=not yes, as_json=as_json,
-                orders=orders, typed_goals=True,
+                orders=orders, typed_goals=True, on_board=on_board,
             )  # fmt: skip
         except KeyboardInterrupt:
             outcome = Outcome(interrupted=True)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from firmware_protocol.integers import FULL_DUTY
-from firmware_protocol.messages import Fault, Status
+from firmware_protocol.messages import Fault, Mode, Status
 from runtime.control.machine import Machine
 from runtime.rig.hardware import Joint, Motor
 
@@ -18,6 +18,8 @@ def brake(machine: Machine, tolerate: Sequence[Fault] = RECOVERABLE) -> None:
     """Switches the motors off. Any joint with a `reverse_brake` speed is first driven to rest."""
     joints = [j for j, joint in enumerate(machine.joints) if joint.reverse_brake]
     if joints and machine.tick.state.status != Status.DISARMED:
+        if machine.mode == Mode.POLICY:  # in which the board takes no duty from the host
+            machine.disarm()
         _drive_to_rest(machine, joints, tolerate)
     machine.disarm()
 

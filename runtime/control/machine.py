@@ -1,6 +1,7 @@
 """A rig behind a link: its joints by name and unit, their zeros, and the board's status."""
 
 import contextlib
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -10,6 +11,7 @@ from firmware_protocol.messages import (
     Clear,
     Disarm,
     Fault,
+    HasPolicy,
     Mode,
     Result,
     State,
@@ -25,7 +27,14 @@ from runtime.rig import board_setup
 from runtime.rig.schema import Settings
 
 MOTOR_FAULTS = (Fault.STALL, Fault.OVERLOAD)
-BOARD_FAULTS = (Fault.ESTOP, Fault.COMMAND_TIMEOUT, Fault.CREEP_TIMEOUT, Fault.WATCHDOG)
+BOARD_FAULTS = (
+    Fault.ESTOP,
+    Fault.COMMAND_TIMEOUT,
+    Fault.CREEP_TIMEOUT,
+    Fault.WATCHDOG,
+    Fault.TOO_MANY_RESETS,
+    Fault.SELF_CHECK,
+)
 
 
 @dataclass(slots=True)
@@ -56,6 +65,7 @@ class Machine:
         self.names, self.joints = list(settings.joints), list(settings.joints.values())
         self.zeros: list[int | None] = [None] * len(self.joints)
         self.phase, self.episode = "idle", 0
+        self.mode = Mode.CREEP  # in which it was last armed
         self.waited_s = 0.0  # for the operator
         self._link = Link(port, board_setup.wiring_of(settings))
         self._watch = watch
@@ -78,6 +88,11 @@ class Machine:
         self.configure(self.settings)
         self._link.insist(board_setup.start_request(self.settings))
         self._link.begin_stream()
+        if (state := self.read(tolerate=tuple(Fault)).state).fault not in (Fault.NONE, Fault.ESTOP):
+            # With no host, this is the only record of why it stopped.
+            logging.getLogger(__name__).warning(
+                "The board held an earlier fault. %s", self.fault_of(state)
+            )
         self.clear(tolerate)
 
     def configure(self, settings: Settings) -> None:
@@ -153,12 +168,18 @@ class Machine:
         self._link.drive(self.tick.state.tick, [0] * len(duties) if pretend else duties)
         self.tick.command = duties
 
+    def has_policy(self, fingerprint: int) -> bool:
+        return self._link.request(HasPolicy(fingerprint=fingerprint)) == Result.OK
+
+    def aim(self, goal: int, place: int) -> None:
+        self._link.aim(goal, place)
+
     def arm(self, mode: Mode, tolerate: Sequence[Fault] = ()) -> Tick:
         """Returns the board's first tick under arms, which the caller must answer, or a fault's."""
         for j in self._braking_joints:
             if self.zeros[j] is not None:
                 self._link.insist(self._homed_configs[j])
-        self._braking_joints = ()
+        self._braking_joints, self.mode = (), mode
         for _ in range(ATTEMPTS):
             # Waiting for a lost Ack would starve an armed board of commands, so the states tell.
             newest = self.read(tolerate).state.tick
@@ -174,7 +195,7 @@ class Machine:
 
         There is no time to wait for an Ack, so the states tell. `arm` restores the guards.
         """
-        self._braking_joints = joints
+        self._braking_joints, self.mode = joints, Mode.RUN
         for j in joints:
             self._link.post(replace(self._homed_configs[j], stop_ms=0))
         self._link.post(Clear())

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from runtime.connection import operator_at, started
 from runtime.control.machine import Machine, Tick
+from runtime.control.on_board import refuse_other_policy
 from runtime.control.operator import ConsoleOperator
 from runtime.control.recording import Recording, set_aside
 from runtime.control.round_trip import refuse_slow_link
@@ -85,6 +86,7 @@ def run_policy(
     as_json: bool = False,
     orders: Orders | None = None,
     typed_goals: bool = False,
+    on_board: bool = False,
 ) -> Outcome:
     """Closes the port. A fault or a KeyboardInterrupt ends the run with an outcome all the same."""
     orders = orders or orders_for(policy, rig)
@@ -92,11 +94,21 @@ def run_policy(
     try:
         with session.connected() as machine:
             supervisor = Supervisor(
-                machine, policy, rig, session.operator, outcome, orders.wanted, dry_run, session.say
+                machine,
+                policy,
+                rig,
+                session.operator,
+                outcome,
+                orders.wanted,
+                dry_run,
+                session.say,
+                on_board,
             )
             if log:
                 session.record_to(log, orders.units)
-            if not dry_run:
+            if on_board:
+                refuse_other_policy(machine, policy)
+            elif not dry_run:
                 refuse_slow_link(machine, card_of(policy).longest_delay_s)
             session.confirm()
             if typed_goals and orders.units:

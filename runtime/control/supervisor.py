@@ -15,6 +15,7 @@ from runtime.control.braking import RECOVERABLE, brake
 from runtime.control.creep import recentre
 from runtime.control.grasp import grasp
 from runtime.control.machine import Machine
+from runtime.control.on_board import Onlooker
 from runtime.control.operator import Operator
 from runtime.faults import RigFault, fault_name
 from runtime.policy.controller import Controller
@@ -87,10 +88,11 @@ class Supervisor:
         goals: Callable[[float], Sequence[float]],
         dry_run: bool = False,
         say: Callable[[str], None] = lambda text: None,
+        on_board: bool = False,
     ) -> None:
         self._outcome, self._goals = outcome, goals
         self._machine, self._policy, self._operator = machine, policy, operator
-        self._dry_run, self._say = dry_run, say
+        self._dry_run, self._say, self._on_board = dry_run, say, on_board
         self._task = own_task(policy, rig)
         self._judge = Judge(rig, self._task)
         self._first_tick_s: float | None = None
@@ -126,9 +128,14 @@ class Supervisor:
     def episode(self) -> str:
         """Runs the policy from where the rig stands, and returns why it stopped."""
         machine, outcome, judge = self._machine, self._outcome, self._judge
-        controller = fresh_controller(self._policy, machine.settings)
+        controller: Controller | Onlooker
+        if self._on_board:
+            controller, mode = Onlooker(machine, self._policy), Mode.POLICY
+            controller.aim(self._goals(outcome.seconds))
+        else:
+            controller, mode = fresh_controller(self._policy, machine.settings), Mode.RUN
         judge.reset()
-        tick = machine.read() if self._dry_run else machine.arm(Mode.RUN)
+        tick = machine.read() if self._dry_run else machine.arm(mode)
         outcome.episodes += 1
         tick.phase = machine.phase = "dry_run" if self._dry_run else "policy"
         tick.episode = machine.episode = outcome.episodes
@@ -148,7 +155,9 @@ class Supervisor:
             if ending := judge.endings(state)[0]:
                 return ENDINGS[ending]
             machine.drive(duties, pretend=self._dry_run)
-            if (dead := controller.prod.unanswered[0]).any() and not self._dry_run:
+            if isinstance(controller, Onlooker):
+                tick.command = None  # the board took that only as a sign of life
+            elif (dead := controller.prod.unanswered[0]).any() and not self._dry_run:
                 raise RigFault("frozen_encoder", machine.names[dead.argmax()])
 
             if not judge.on_target(state).all():
@@ -160,7 +169,9 @@ class Supervisor:
             outcome.missed_ticks += tick.number - answered - 1
         return fault_name(tick.state.fault)
 
-    def _state(self, controller: Controller, time_s: float, duties: Sequence[int]) -> State:
+    def _state(
+        self, controller: Controller | Onlooker, time_s: float, duties: Sequence[int]
+    ) -> State:
         settings, observer = self._machine.settings, controller.observer
         return State(
             np.array([time_s]),

@@ -10,6 +10,7 @@ from firmware_protocol.messages import (
     PROTOCOL_VERSION,
     TO_HOST,
     Ack,
+    Aim,
     Drive,
     Hello,
     Identify,
@@ -98,6 +99,9 @@ class Link:
 
     def drive(self, tick: int, duties: Sequence[int]) -> None:
         self._send(Drive(tick & 0xFFFF, tuple(duties)))
+
+    def aim(self, goal: int, place: int) -> None:
+        self._send(Aim(goal, place))
 
     def states(self) -> list[State]:
         """Every state since the last call, oldest first. Waits for one."""

@@ -6,12 +6,13 @@ import socket
 import sys
 import time
 from importlib.metadata import entry_points
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import serial
 from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
+from firmware_protocol.onboard.program import Program
 from runtime.errors import BadInput, one_line
 from runtime.extras import needing_extra
 from runtime.rig.schema import Rig
@@ -42,6 +43,13 @@ class Port(Protocol):
         """The clock for time-outs, which for a virtual port is simulated time."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Flashable(Protocol):
+    """A port whose board can be given a policy with no bootloader, as a virtual one can."""
+
+    def embed(self, program: Program) -> None: ...
 
 
 class SerialPort:
@@ -96,11 +104,15 @@ def open_to_run(name: str | None, rig: Rig, uncalibrated: bool) -> Port:
     port = open_port(name, rig)  # first, as a missing port is the more useful news
     if not (rig.calibrated or uncalibrated or is_virtual(name)):
         port.close()
-        raise BadInput(
-            f"The rig {rig.name} has no calibration.json with all its directions and scales.\n"
-            "Measure them with `poise calibrate`, or pass --uncalibrated to trust rig.toml."
-        )
+        raise BadInput(uncalibrated_message(rig))
     return port
+
+
+def uncalibrated_message(rig: Rig) -> str:
+    return (
+        f"The rig {rig.name} has no calibration.json with all its directions and scales.\n"
+        "Measure them with `poise calibrate`, or pass --uncalibrated to trust rig.toml."
+    )
 
 
 def likely_boards() -> list[ListPortInfo]:

@@ -5,8 +5,10 @@ from typing import Any
 
 import msgspec
 
+from firmware_protocol.onboard.program import check_network
 from runtime.errors import one_line
 from runtime.policy.interface import GOAL_KINDS, Feature, Interface, Output
+from runtime.policy.quantised import Integers, Quantised
 from runtime.rig.randomise import Randomise
 from runtime.rig.schema import Rig
 from runtime.rig.values import Name
@@ -35,6 +37,7 @@ class Card(Table, frozen=True):
     evaluation: dict[str, Any]
     provenance: dict[str, Any]
     widened: Randomise | None = None  # the ranges that adaptive randomisation reached
+    quantised: Quantised | None = None
 
     @property
     def interface(self) -> Interface:
@@ -70,6 +73,20 @@ class Card(Table, frozen=True):
             and all(abs(value) < 2**31 for row in counts + duties for value in row)
         ):
             raise ValueError("its replay does not fit its rig")
+        if self.quantised:
+            self._check_integers(self.quantised.integers)
+
+    def _check_integers(self, stored: Integers) -> None:
+        layers, choices = stored.layers, self.interface.choices or 1
+        check_network(len(self.features), [x.weights for x in layers], [x.biases for x in layers])
+        ranged = sorted((each.kind, each.source) for each in stored.ranges)
+        if ranged != sorted({(feature.kind, feature.source) for feature in self.features}):
+            raise ValueError("its integers do not fit its features")
+        if (
+            len(layers[-1].biases) != len(self.outputs) * choices
+            or stored.delay_ms >= 1000 / self.rate_hz
+        ):
+            raise ValueError("its integers do not fit its outputs and rate")
 
 
 def card_to_json(card: Card) -> str:

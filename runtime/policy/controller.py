@@ -33,16 +33,12 @@ class Controller:
         its_turn, late = age // self._repeat > self._age // self._repeat, age % self._repeat
         if its_turn and late:  # that turn's own state was lost, so it goes by the one before
             self._decide()
-        if age == 0:
-            self.observer.reset(row)
-            self.prod.reset(row)
+        ticks, self._age = age - self._age if age else 0, age
+        self.observer.catch_up(row, ticks, self._actions, goals)
+        if ticks:
+            self.prod.update(row, np.array([ticks]))
         else:
-            ticks = np.array([age - self._age])
-            for _ in range(ticks[0]):
-                self.observer.goals.advance()
-            self.observer.update(row, ticks, self._actions)
-            self.prod.update(row, ticks)
-        self._age, self.observer.goals.wanted[0] = age, goals
+            self.prod.reset(row)
         if its_turn and not late:
             self._decide()
         self._actions = self.prod.override(self._chooser.actions).copy()

@@ -1,6 +1,7 @@
 """A policy file, opened and checked."""
 
 import os
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ class Policy:
         if (path / "policy.onnx").is_file():  # a run's folder
             path /= "policy.onnx"
         remedy = "use the policy.onnx that `poise train` writes"
-        model = read_bytes(path, MAX_POLICY_BYTES)
+        self._model = model = read_bytes(path, MAX_POLICY_BYTES)
         try:
             self._network = Network(model)
         except Exception as error:
@@ -80,6 +81,16 @@ class Policy:
 
 def card_of(policy: Policy) -> Card:
     return policy._card
+
+
+def model_of(policy: Policy) -> bytes:
+    return policy._model
+
+
+def original_of(policy: Policy) -> int:
+    """Names a policy, and any that is quantised from it, alike."""
+    stored = policy._card.quantised
+    return stored.original if stored else zlib.crc32(policy._model)
 
 
 def fresh_controller(policy: Policy, settings: Settings) -> Controller:

@@ -7,21 +7,25 @@ Training and the control loop share it, like the other signals.
 
 import numpy as np
 
+from firmware_protocol.onboard.program import PROD_STILL_MS, PROD_UNANSWERED_MS
 from runtime.policy.signals import Flags, Floats, Integers
+from runtime.rig.hardware import Joint
 from runtime.rig.schema import Settings
 
-STILL_MS = 1000
+STILL_MS, UNANSWERED_MS = PROD_STILL_MS, PROD_UNANSWERED_MS  # an embedded policy prods too
 RAMP_PER_MS = 0.003  # it grows until the joint answers, so that it is no harder than need be
 MAX_ACTION = 0.4
-UNANSWERED_MS = 400
+
+
+def is_prodded(joint: Joint) -> bool:
+    return joint.coupled and joint.home == "gravity"
 
 
 class Prod:
     """Counts are taken from each joint's zero and have the shape (rigs, joints)."""
 
     def __init__(self, settings: Settings, rigs: int = 1) -> None:
-        joints = settings.joints.values()
-        self._coupled = np.array([joint.coupled and joint.home == "gravity" for joint in joints])
+        self._coupled = np.array([is_prodded(joint) for joint in settings.joints.values()])
         self._driven = [list(settings.joints).index(name) for name in settings.driven_joints]
         self._period_ms = settings.board.period_ms
         self._counts = np.zeros((rigs, len(settings.joints)), np.int64)

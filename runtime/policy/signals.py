@@ -5,7 +5,7 @@ They keep explicit state, take a leading batch axis and read no clock.
 """
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from firmware_protocol.integers import FULL_DUTY
 from runtime.policy.interface import GOAL_KINDS, JOINT_KINDS, Feature, Interface, Output
@@ -115,6 +115,16 @@ class Observer:
         speeds = (positions - self.positions) * (self._rate_hz / ticks[:, None])
         self._readings[rows, 1:] = self._readings[rows, :-1]
         self._readings[rows, 0] = self._reading(positions, speeds, np.clip(actions, -1, 1))[rows]
+
+    def catch_up(self, counts: Integers, ticks: int, actions: Floats, wanted: ArrayLike) -> None:
+        """For a single rig, whose state comes `ticks` after the last; 0 if it is the first."""
+        for _ in range(ticks):
+            self.goals.advance()
+        if ticks:
+            self.update(counts, np.array([ticks]), actions)
+        else:
+            self.reset(counts)
+        self.goals.wanted[0] = wanted
 
     def observe(self) -> NDArray[np.float32]:
         everything = self._readings.reshape(len(self._readings), -1)

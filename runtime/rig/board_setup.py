@@ -44,8 +44,9 @@ def wiring_of(settings: Settings) -> Wiring:
         )
         for name, motor in settings.motors.items()
     ]
-    estop = None if settings.safety.estop_pin is None else _pin(settings.safety.estop_pin)
-    return Wiring(settings.board.type, settings.board.baud, tuple(joints), tuple(motors), estop)
+    board, safety = settings.board, settings.safety
+    buttons = (None if pin is None else _pin(pin) for pin in (safety.estop_pin, safety.start_pin))
+    return Wiring(board.type, board.baud, tuple(joints), tuple(motors), *buttons)
 
 
 def _pin(pin: int | str) -> str:
@@ -66,13 +67,17 @@ def check_board(settings: Settings) -> None:
         raise WiringError(f"board.rate_hz needs {baud} baud or more; raise baud or lower the rate")
 
 
+def edges_per_s(settings: Settings) -> float:
+    """Of all the encoders, at their speed limits."""
+    return sum(joint.max_speed * joint.counts_per_unit for joint in settings.joints.values())
+
+
 def encoder_warnings(settings: Settings) -> list[str]:
-    edges_per_s = sum(joint.max_speed * joint.counts_per_unit for joint in settings.joints.values())
-    ceiling_per_s = edge_ceiling_per_s(wiring_of(settings))
-    if edges_per_s <= ceiling_per_s:
+    most_per_s, ceiling_per_s = edges_per_s(settings), edge_ceiling_per_s(wiring_of(settings))
+    if most_per_s <= ceiling_per_s:
         return []
     return [
-        f"At their speed limits the encoders make {edges_per_s:,.0f} edges a second, and the board "
+        f"At their speed limits the encoders make {most_per_s:,.0f} edges a second, and the board "
         f"counts {ceiling_per_s:,}. Lower the joints' max_speed keys, or use coarser encoders."
     ]
 

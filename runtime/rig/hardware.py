@@ -182,3 +182,4 @@ class Safety(Table, frozen=True):
     estop_pin: Pin | None = None
     command_timeout_s: Annotated[float, Meta(ge=0.005, le=0.1)] = 0.1
     max_resets: Annotated[int, Meta(ge=0, le=10_000)] = 5
+    start_pin: Pin | None = None

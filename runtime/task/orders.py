@@ -20,15 +20,15 @@ class Orders:
 
     def __init__(self, trained: Task, own: Task) -> None:
         self.units = {name: goal.unit for name, goal in trained.goals.items()}
-        self._ranges, self._wanted = {}, {}
+        self.ranges, self._wanted = {}, {}
         for name, goal in trained.goals.items():
             mine = own.goals[name]
             low, high = max(goal.range[0], mine.range[0]), min(goal.range[1], mine.range[1])
-            self._ranges[name], self._wanted[name] = (low, high), min(max(mine.default, low), high)
+            self.ranges[name], self._wanted[name] = (low, high), min(max(mine.default, low), high)
         self._later: list[tuple[float, dict[str, float]]] = []  # the soonest last
 
     def describe(self) -> str:
-        ranges = self._ranges.items()
+        ranges = self.ranges.items()
         return ", ".join(f"{n} {low:g} to {high:g} {self.units[n]}" for n, (low, high) in ranges)
 
     def wanted(self, seconds: float) -> list[float]:
@@ -83,7 +83,7 @@ class Orders:
                 raise BadInput("This policy's task has no goals; leave them out.")
             if not (name := given if given in self.units else spelled.get(str(given).lower())):
                 raise BadInput(f"There is no goal {given!r}; {suggestion(str(given), self.units)}")
-            low, high = self._ranges[name]
+            low, high = self.ranges[name]
             if not isinstance(value, Real) or isinstance(value, bool) or not low <= value <= high:  # type: ignore[operator]
                 raise BadInput(
                     f"The goal {name} cannot be {str(value)[:20]}; "

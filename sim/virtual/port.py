@@ -3,6 +3,7 @@
 import errno
 import time
 
+from firmware_protocol.onboard.program import Program
 from runtime.commands.common import warn
 from runtime.rig import Rig, load_rig
 from sim.render.pose import Pose
@@ -34,6 +35,9 @@ class VirtualPort:
     def write(self, data: bytes) -> None:
         self._check_plug()
         self.rig.write(data)
+
+    def embed(self, program: Program) -> None:
+        self.rig.embed(program)
 
     def now_s(self) -> float:
         return self.rig.now_ms / 1000

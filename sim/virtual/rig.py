@@ -1,6 +1,7 @@
 """A board wired to one simulated rig, a millisecond at a time, with faults to inject."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from firmware_protocol.board import Board, Sample
 from firmware_protocol.codec import Codec
 from firmware_protocol.messages import ESTOP_BIT, Arm, Mode, State, Status, switch_bit
+from firmware_protocol.onboard.program import Program
 from firmware_protocol.wiring import Wiring
 from runtime.errors import Failure
 from runtime.rig import Rig
@@ -80,6 +82,10 @@ class VirtualRig:
         self._last_duties: list[list[int]] = []
         self._controls = np.zeros(0)
         self._boots = 0
+        self._boot(after_ms=0)
+
+    def embed(self, program: Program) -> None:
+        self._new_board = partial(Board, program=program)
         self._boot(after_ms=0)
 
     def write(self, data: bytes) -> None:
@@ -172,7 +178,7 @@ class VirtualRig:
         if heard:
             self.board.receive(heard)
             arms = self._tap_to_board.decode(heard)
-            if self.armed_at_ms is None and any(getattr(m, "mode", 0) == Mode.RUN for m in arms):
+            if self.armed_at_ms is None and any(getattr(m, "mode", 0) > Mode.CREEP for m in arms):
                 self.armed_at_ms = self.now_ms
         counts = _since(sample.counts, boot.counts)
         self.board.step(

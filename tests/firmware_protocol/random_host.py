@@ -23,6 +23,7 @@ from firmware_protocol.messages import (
 )
 
 _RANGES = {
+    "I": (0, 2**32 - 1),
     "B": (0, 255),
     "H": (0, 2**16 - 1),
     "h": (-(2**15), 2**15 - 1),

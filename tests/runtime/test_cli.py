@@ -1,23 +1,9 @@
-import subprocess
-import sys
+import os
 
 import pytest
 
 from runtime.cli import main
-from tests.rigs import last_json, rig_folder, write_policy
-
-BASE_INSTALL = """
-import sys
-for name in "gymnasium matplotlib mujoco onnx rich tensorboard torch".split():
-    sys.modules[name] = None
-from runtime.cli import main
-sys.exit(main(sys.argv[1:]))
-"""
-
-
-def on_base_install(*args):
-    command = [sys.executable, "-c", BASE_INSTALL, *map(str, args)]
-    return subprocess.run(command, capture_output=True, text=True)
+from tests.rigs import last_json, on_base_install, poise, rig_folder, write_policy
 
 
 def test_help_lists_every_command_on_the_base_install():
@@ -80,3 +66,8 @@ def test_bad_input_gets_status_2_and_at_most_two_lines(
     assert len(err.splitlines()) <= 2
     assert message in last_json(out)["error"]
     assert not (tmp_path / "x").exists()
+
+
+def test_an_unknown_opengl_backend_is_an_error_with_a_remedy():
+    done = poise("virtual", "cartpole", env=os.environ | {"MUJOCO_GL": "none such"})
+    assert (done.returncode, "unset that variable" in done.stderr) == (2, True)

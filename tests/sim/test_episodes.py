@@ -110,7 +110,9 @@ def test_a_payload_weighs_the_arm_down(tmp_path):
     assert angles[0] > 2 * angles[1] > 0
 
 
-@pytest.mark.parametrize(("grip", "ending"), [(0.28, None), (-0.06, "drop"), (0.66, "grip_overload")])
+@pytest.mark.parametrize(
+    ("grip", "ending"), [(0.28, None), (-0.06, "drop"), (0.66, "grip_overload")]
+)
 def test_only_a_fair_grip_carries_the_block(grip, ending):
     episodes, endings = started(load_rig("gripper"), rigs=16), {}
     for tick in range(75):

@@ -7,6 +7,7 @@
 #include "sensors.h"
 #include "tick.h"
 #include "uart.h"
+#include "unattended.h"
 #include "watchdog.h"
 
 // Start-up code leaves this alone, so it counts resets from whatever power-up left in it.
@@ -24,10 +25,12 @@ static void sleep_until_needed(void) {
 
 int main(void) {
     bridges_start();
-    watchdog_start();
-    sensors_start();
+    watchdog_stop();
     uart_start();
     board_boot(++boot);
+    unattended_boot();
+    watchdog_start();
+    sensors_start();
     sleep_enable();
     tick_start();
     sei();
@@ -40,6 +43,7 @@ int main(void) {
         if (sample) {  // before any byte, so that no flood of them can delay a guard
             board_step(sample);
             tick_drop_oldest();
+            unattended_step();
             bridges_update();
             watchdog_feed();
         } else if (uart_has_byte()) {

@@ -7,10 +7,14 @@
 
 static volatile bool bitten;
 
+void watchdog_stop(void) {
+    MCUSR = 0;
+    wdt_disable();
+}
+
 // After 16 ms unfed the chip interrupts. It resets only if that interrupt cannot run for another
 // 16 ms, when nothing else could stop the motor: a reset hangs an old Nano's bootloader.
 void watchdog_start(void) {
-    MCUSR = 0;
     wdt_enable(WDTO_15MS);
     WDTCSR |= 1 << WDIE;
 }

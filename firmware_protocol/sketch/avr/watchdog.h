@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+void watchdog_stop(void);   // as it is still running after a reset of its own
 void watchdog_start(void);  // with interrupts off
 void watchdog_feed(void);
 void watchdog_bite(void);       // from an interrupt

@@ -3,6 +3,7 @@
 #include "guards.h"
 #include "integers.h"
 #include "measure.h"
+#include "pilot.h"
 #include "state.h"
 
 Board board;
@@ -13,6 +14,7 @@ void board_boot(uint16_t boot) {
     board.boot = boot;
     board.period_ms = HELLO_PERIOD_MS;
     board.reply_ms = NO_REPLY;
+    pilot_boot();
     send_hello();
 }
 
@@ -43,9 +45,7 @@ int16_t board_output(uint8_t m) {
     return motor->config.reversed ? -motor->duty : motor->duty;
 }
 
-enum { MIN_SWITCH = 1, MAX_SWITCH = 2 };
-
-static uint8_t pressed_switches(uint8_t j) {
+uint8_t pressed_switches(uint8_t j) {
     return (uint8_t)board.inputs >> 2 * j & (MIN_SWITCH | MAX_SWITCH);
 }
 
@@ -58,7 +58,7 @@ static void watch_inputs(void) {
 
 static void watch_motion(void) {
     if (++board.command_age_ms >= board.timeout_ms) board_trip(FAULT_COMMAND_TIMEOUT, 0);
-    if (board.mode == MODE_RUN) {
+    if (board.mode != MODE_CREEP) {
         for (uint8_t j = 0; j < JOINTS; j++) {
             if (pressed_switches(j)) board_trip(FAULT_LIMIT_SWITCH, j);
         }
@@ -118,6 +118,7 @@ void board_step(const Sample *sample) {
     if (board.status != STATUS_UNCONFIGURED) watch_inputs();
     if (board.status == STATUS_ARMED) watch_motion();
     if (++board.since_tick_ms >= board.period_ms) report();
+    if (board.status == STATUS_ARMED && board.mode == MODE_POLICY) pilot_step();
     if (board.status == STATUS_ARMED) {
         for (uint8_t m = 0; m < MOTORS; m++) board.motors[m].duty = next_duty(&board.motors[m]);
     }

@@ -12,7 +12,7 @@ typedef struct {
     uint16_t inputs;                 // as State.inputs, but not debounced
 } Sample;
 
-void board_boot(uint16_t boot);
+void board_boot(uint16_t boot);  // with a policy, it takes some tens of milliseconds
 void board_step(const Sample *sample);  // every millisecond
 void board_receive(uint8_t byte);
 

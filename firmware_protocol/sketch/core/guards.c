@@ -82,7 +82,7 @@ static bool stalled(uint32_t *strain, const Motor *motor) {
 }
 
 void guards_check(void) {
-    bool running = board.mode == MODE_RUN;
+    bool running = board.mode != MODE_CREEP;
     for (uint8_t j = 0; j < JOINTS; j++) {
         const Joint *joint = &board.joints[j];
         Motion *motion = &motions[j];

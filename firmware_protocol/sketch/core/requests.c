@@ -1,6 +1,7 @@
 // What the board does with each message from the host.
 #include "codec.h"
 #include "guards.h"
+#include "pilot.h"
 #include "state.h"
 
 // A tick from the future comes out as very old. Ages stop at what State.reply_ms can hold,
@@ -13,8 +14,9 @@ static uint8_t age_ms(uint16_t tick) {
 static void drive(const Drive *request) {
     uint8_t age = age_ms(request->tick);
     board.reply_ms = age;  // when disarmed too, to measure the link
-    if (board.status == STATUS_ARMED && age <= board.command_age_ms) {
+    if (board.hosted && board.status == STATUS_ARMED && age <= board.command_age_ms) {
         board.command_age_ms = age;
+        if (board.mode == MODE_POLICY) return;  // it only shows that the host is alive
         for (uint8_t m = 0; m < MOTORS; m++) board.motors[m].target = request->duties[m];
     }
 }
@@ -71,28 +73,37 @@ static bool all_homed(void) {
     return true;
 }
 
+Result begin_mode(Mode mode) {
+    if (board.status != STATUS_DISARMED) return RESULT_WRONG_STATUS;
+    if (mode != MODE_CREEP && !all_homed()) return RESULT_INCOMPLETE;
+    board.status = STATUS_ARMED;
+    board.mode = mode;
+    board.command_age_ms = 0;
+    board.creep_ms = 0;
+    guards_restart();
+    pilot_restart();
+    return RESULT_OK;
+}
+
 static Result arm(const Arm *request) {
-    if (request->mode != MODE_CREEP && request->mode != MODE_RUN) return RESULT_BAD_VALUE;
+    bool steers = request->mode == MODE_POLICY && pilot_ready();
+    if (request->mode != MODE_CREEP && request->mode != MODE_RUN && !steers) {
+        return RESULT_BAD_VALUE;
+    }
     // A repeat, which must not feed the watchdog.
     if (board.status == STATUS_ARMED && request->mode == board.mode) return RESULT_OK;
     if (board.status != STATUS_DISARMED) return RESULT_WRONG_STATUS;
     if (request->boot != board.boot) return RESULT_STALE;
     if (age_ms(request->tick) >= board.timeout_ms) return RESULT_STALE;
-    if (request->mode == MODE_RUN && !all_homed()) return RESULT_INCOMPLETE;
-    board.status = STATUS_ARMED;
-    board.mode = request->mode;
-    board.command_age_ms = 0;
-    board.creep_ms = 0;
-    guards_restart();
-    return RESULT_OK;
+    return begin_mode(request->mode);
 }
 
-static Result disarm(void) {
+Result disarm(void) {
     if (board.status == STATUS_ARMED) switch_off(STATUS_DISARMED);
     return RESULT_OK;
 }
 
-static Result clear(void) {
+Result clear_fault(void) {
     if (board.inputs & ESTOP_BIT) return RESULT_ESTOP_OPEN;
     if (board.status == STATUS_FAULT) {
         board.status = STATUS_DISARMED;
@@ -104,13 +115,16 @@ static Result clear(void) {
 }
 
 static Result serve(const ToBoard *request) {
+    if (!board.hosted) disarm();  // whatever it was doing by itself
+    board.hosted = true;
     if (request->code == CODE_ARM) return arm(&request->arm);
     if (request->code == CODE_DISARM) return disarm();
     if (board.status == STATUS_ARMED) return RESULT_WRONG_STATUS;
     if (request->code == CODE_CONFIGURE_JOINT) return configure_joint(&request->configure_joint);
     if (request->code == CODE_CONFIGURE_MOTOR) return configure_motor(&request->configure_motor);
     if (request->code == CODE_START) return start(&request->start);
-    return clear();
+    if (request->code == CODE_CLEAR) return clear_fault();
+    return pilot_has(request->has_policy.fingerprint) ? RESULT_OK : RESULT_BAD_VALUE;
 }
 
 void board_receive(uint8_t byte) {
@@ -120,6 +134,8 @@ void board_receive(uint8_t byte) {
         send_hello();
     } else if (message.code == CODE_DRIVE) {
         drive(&message.drive);
+    } else if (message.code == CODE_AIM) {
+        pilot_aim(&message.aim);
     } else {
         Ack ack = {.code = CODE_ACK, .serial = message.request.serial, .result = serve(&message)};
         codec_send(&ack, sizeof ack);

@@ -25,6 +25,7 @@ typedef struct {
     Fault fault;
     uint8_t culprit;
     uint16_t boot;
+    bool hosted;  // a request has come since boot
 
     Joint joints[JOINTS];
     Motor motors[MOTORS];
@@ -39,6 +40,12 @@ typedef struct {
 
 extern Board board;
 
+enum { MIN_SWITCH = 1, MAX_SWITCH = 2 };
+
+uint8_t pressed_switches(uint8_t joint);
+Result begin_mode(Mode mode);
+Result disarm(void);
+Result clear_fault(void);
 void switch_off(Status status);
 void send_hello(void);
 

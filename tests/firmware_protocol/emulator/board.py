@@ -4,7 +4,7 @@ from firmware_protocol.board import Sample
 from firmware_protocol.chips import CHIPS
 from firmware_protocol.image import build_image
 from firmware_protocol.integers import wrap
-from firmware_protocol.messages import ESTOP_BIT, switch_bit
+from firmware_protocol.messages import ESTOP_BIT, START_BIT, switch_bit
 from tests.firmware_protocol.emulator.bridges import read_bridge
 from tests.firmware_protocol.emulator.chip import CYCLES_PER_MS, Chip, flash_of
 
@@ -13,7 +13,7 @@ _images = {}
 
 
 def image_for(wiring):
-    key = (wiring.board, wiring.baud, wiring.fingerprint)
+    key = (wiring.board, wiring.baud, wiring.fingerprint, wiring.start)
     if key not in _images:
         _images[key] = build_image(wiring)
     return _images[key]
@@ -39,6 +39,8 @@ class EmulatedBoard:
         ]
         if wiring.estop:
             self._switches.append((ESTOP_BIT, pins[wiring.estop], False))
+        if wiring.start:
+            self._switches.append((START_BIT, pins[wiring.start], True))
         self._phases = [0] * len(wiring.joints)
         self._last = Sample([0] * len(wiring.joints), [0] * len(wiring.joints))
         levels = [(0, pin, 0, False) for encoder in self._encoders for pin in encoder]

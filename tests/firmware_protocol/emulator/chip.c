@@ -10,10 +10,11 @@
 #include "uart.h"
 
 enum { CLOCK_HZ = 16000000, MAX_PORTS = 12, WAKE_CYCLES = 4, RJMP_TO_ITSELF = 0xCFFF };
+enum { WDR = 0x95A8 };
 
 typedef struct {
     uint64_t cycle, slept_cycles;
-    uint32_t resets, overruns, stack_bytes, bit_cycles;
+    uint32_t resets, overruns, stack_bytes, bit_cycles, longest_turn_cycles;
 } Counters;
 
 typedef struct {
@@ -24,6 +25,7 @@ typedef struct {
     avr_cycle_count_t until;
     avr_watchdog_t *watchdog;
     avr_cycle_count_t watchdog_clear_at;  // when its interrupt was last seen not to be waiting
+    avr_cycle_count_t turn_began_at;
     avr_flashaddr_t hung_at;
     int was_reset;
     avr_ioport_external_t ports[MAX_PORTS];
@@ -99,10 +101,22 @@ static void escalate_watchdog(Chip *chip) {
     }
 }
 
+// The firmware feeds its watchdog once it has done all that a sample calls for.
+static void time_turn(Chip *chip) {
+    avr_t *avr = chip->avr;
+    int feeds = (avr->flash[avr->pc] | avr->flash[avr->pc + 1] << 8) == WDR;
+    uint32_t cycles = avr->cycle - chip->turn_began_at;
+    if (feeds && cycles > chip->counters.longest_turn_cycles) {
+        chip->counters.longest_turn_cycles = cycles;
+    }
+    if (feeds || avr->state == cpu_Sleeping) chip->turn_began_at = avr->cycle;
+}
+
 static void run_instruction(Chip *chip) {
     avr_t *avr = chip->avr;
     int depth = avr->interrupts.running_ptr, asleep = avr->state == cpu_Sleeping;
     avr_run(avr);
+    time_turn(chip);
     escalate_watchdog(chip);
     if (chip->was_reset) {
         after_reset(chip);
@@ -193,7 +207,8 @@ int chip_run_to_interrupts(Chip *chip, uint32_t cycles) {
     avr_t *avr = chip->avr;
     chip->until = avr->cycle + cycles;
     while (!avr->sreg[S_I] && avr->cycle < chip->until && is_alive(avr)) run_instruction(chip);
-    chip->until = avr->cycle;
+    chip->until = chip->turn_began_at = avr->cycle;
+    chip->counters.longest_turn_cycles = 0;
     return avr->sreg[S_I];
 }
 

@@ -21,6 +21,7 @@ class Counters(ctypes.Structure):
         ("overruns", c_uint32),  # bytes that the UART dropped
         ("stack_bytes", c_uint32),  # at its deepest
         ("bit_cycles", c_uint32),  # of the UART
+        ("longest_turn_cycles", c_uint32),  # from waking, or the last sample, to the next one's end
     )
 
 
@@ -59,7 +60,7 @@ class Chip:
         self._chip = c_void_p(self._shim.chip_open(mcu.encode(), flash, len(flash), reset_address))
         weakref.finalize(self, self._shim.chip_close, self._chip)
         self._buffer = ctypes.create_string_buffer(1 << 16)
-        self.registers = (c_uint8 * 0x200).from_address(self._shim.chip_data(self._chip))
+        self.registers = (c_uint8 * 0x900).from_address(self._shim.chip_data(self._chip))
 
     @property
     def counters(self):

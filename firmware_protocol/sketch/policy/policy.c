@@ -1,0 +1,311 @@
+// Equal to reference.py, integer for integer. No input can make a sum or a product overflow.
+#include "policy.h"
+
+#include "../generated/program.h"
+
+#if defined(__AVR_HAVE_MUL__) && defined(__FLASH) && !defined(__STRICT_ANSI__)
+#define IN_AVR_FLASH
+#define TABLE static const __flash
+#define STORED const __flash
+#else
+#define TABLE static const
+#define STORED const
+#endif
+
+enum { POSITION, ANGLE, SINE, COSINE, SPEED, JOINT_SOURCES };
+enum { GOAL_PLACE, GOAL_PACE, GOAL_ERROR, GOAL_SOURCES };
+enum { FIRST_GOAL = POISE_JOINTS * JOINT_SOURCES };
+enum { FIRST_ACTION = FIRST_GOAL + POISE_GOALS * GOAL_SOURCES };
+enum { ACTION_ONE = 1 << ACTION_SHIFT };
+
+typedef struct {
+    uint32_t turn_per_count;
+    uint8_t coupled;
+} JointTerms;
+
+typedef struct {
+    uint8_t joint;
+    uint16_t max_duty, backwards_band, forwards_band;
+} MotorTerms;
+
+typedef struct {
+    uint8_t source;
+    int32_t low, span, gain, bias;
+} ChannelTerms;
+
+TABLE uint16_t sines[] = SINES_TABLE;
+TABLE JointTerms joint_terms[] = JOINTS_TABLE;
+TABLE MotorTerms motor_terms[] = MOTORS_TABLE;
+TABLE ChannelTerms channel_terms[] = CHANNELS_TABLE;
+TABLE uint16_t input_places[] = INPUTS_TABLE;
+TABLE uint8_t widths[] = WIDTHS_TABLE;
+TABLE int16_t weights[] = WEIGHTS_TABLE;
+TABLE int32_t biases[] = BIASES_TABLE;
+
+static int32_t sources[FIRST_ACTION + POISE_MOTORS];
+static uint16_t history[DEPTH * CHANNELS];  // newest first
+static uint16_t still_ms[POISE_JOINTS];
+static int16_t chosen[POISE_MOTORS];
+static uint8_t turn;
+static bool begun;
+
+static int32_t within(int32_t value, int32_t low, int32_t high) {
+    return value < low ? low : value > high ? high : value;
+}
+
+// Unsigned arithmetic wraps as it must, but not every compiler converts the result back alike.
+static int32_t as_signed(uint32_t value) {
+    return value <= INT32_MAX ? (int32_t)value : -(int32_t)~value - 1;
+}
+
+// Sensing
+
+static int16_t sine(uint16_t angle) {
+    uint8_t step = (uint8_t)(angle >> 8), part = (uint8_t)angle;
+    uint32_t sum = (uint32_t)sines[step] * (uint16_t)(256 - part);
+    sum += (uint32_t)sines[step + 1] * part;
+    return (int16_t)((int32_t)(sum >> 8) - SINE_ONE);
+}
+
+int16_t poise_angle(uint8_t j, int32_t count) {
+    uint16_t angle = (uint16_t)((uint32_t)count * joint_terms[j].turn_per_count >> 16);
+    return angle <= INT16_MAX ? (int16_t)angle : (int16_t)(angle - 0x10000L);
+}
+
+static void sense(uint8_t j, int32_t count) {
+    int32_t *own = sources + j * JOINT_SOURCES;
+    own[SPEED] = begun ? as_signed((uint32_t)count - (uint32_t)own[POSITION]) : 0;
+    own[POSITION] = count;
+    if (joint_terms[j].turn_per_count) {
+        own[ANGLE] = poise_angle(j, count);
+        own[SINE] = sine((uint16_t)own[ANGLE]);
+        own[COSINE] = sine((uint16_t)(own[ANGLE] + 0x4000));
+    }
+    bool still = begun && joint_terms[j].coupled && own[SPEED] == 0;
+    still_ms[j] = still ? (uint16_t)(still_ms[j] + POISE_PERIOD_MS) : 0;
+    if (still_ms[j] > PROD_STILL_MS + PROD_UNANSWERED_MS) {
+        still_ms[j] = PROD_STILL_MS + PROD_UNANSWERED_MS;
+    }
+}
+
+static void remember(void) {
+    for (uint16_t at = DEPTH * CHANNELS - 1; at >= CHANNELS; at--) {
+        history[at] = history[at - CHANNELS];
+    }
+    for (uint8_t c = 0; c < CHANNELS; c++) {
+        STORED ChannelTerms *terms = &channel_terms[c];
+        int32_t low = terms->low, source = within(sources[terms->source], low, low + terms->span);
+        int32_t scaled = (source - low) * terms->gain + terms->bias;
+        uint16_t input = scaled < 0 ? 0 : (uint16_t)(scaled >> GAIN_SHIFT);
+        history[c] = input > MAX_ACTIVATION ? MAX_ACTIVATION : input;
+    }
+    for (uint16_t at = CHANNELS; !begun && at < DEPTH * CHANNELS; at++) {
+        history[at] = history[at - CHANNELS];
+    }
+}
+
+int32_t poise_source(uint8_t index) { return sources[index]; }
+
+// Goals
+
+#if POISE_GOALS
+typedef struct {
+    int32_t low, high, usual, most_counts;
+    uint8_t shift;
+    int32_t gains[POISE_JOINTS];
+} GoalTerms;
+
+TABLE GoalTerms goal_terms[] = GOALS_TABLE;
+
+static struct {
+    int32_t aim, wanted;  // now, and at the last step
+    int16_t pace;
+} goals[POISE_GOALS];
+
+void poise_aim(uint8_t g, int32_t place) {
+    if (g < POISE_GOALS) goals[g].aim = within(place, goal_terms[g].low, goal_terms[g].high);
+}
+
+static uint16_t square_root(uint32_t square) {
+    uint32_t root = 0;
+    for (uint32_t bit = 1UL << 28; bit; bit >>= 2) {
+        uint32_t trial = root + bit;
+        root >>= 1;
+        if (square >= trial) {
+            square -= trial;
+            root += bit;
+        }
+    }
+    return (uint16_t)root;
+}
+
+// The most from which it can still stop after this gap.
+static int32_t speed_for(int32_t gap) {
+    int32_t way = within(gap < 0 ? -gap : gap, 0, GOAL_FAR), half = GOAL_STEP / 2;
+    int32_t safe = square_root((uint32_t)(half * half + 2 * GOAL_STEP * way)) - half;
+    int32_t speed = within(way < safe ? way : safe, 0, GOAL_SPEED);
+    return gap < 0 ? -speed : speed;
+}
+
+static void move_goal(uint8_t g, const int32_t *counts) {
+    STORED GoalTerms *terms = &goal_terms[g];
+    int32_t *own = sources + FIRST_GOAL + g * GOAL_SOURCES, total = 0;
+    for (uint8_t j = 0; j < POISE_JOINTS; j++) {
+        total += within(counts[j], -terms->most_counts, terms->most_counts) * terms->gains[j];
+    }
+    int32_t follower = total < 0 ? -(-total >> terms->shift) : total >> terms->shift;
+    if (begun) {
+        int32_t place = own[GOAL_PLACE], best = goals[g].pace + speed_for(goals[g].wanted - place);
+        best = within(best, speed_for(terms->low - place), speed_for(terms->high - place));
+        own[GOAL_PACE] += within(best - own[GOAL_PACE], -GOAL_STEP, GOAL_STEP);
+        own[GOAL_PLACE] += own[GOAL_PACE];
+    } else {
+        own[GOAL_PLACE] = follower;
+        goals[g].wanted = goals[g].aim;
+    }
+    int32_t pace = goals[g].aim - goals[g].wanted;
+    goals[g].pace = pace == within(pace, -GOAL_SPEED, GOAL_SPEED) ? (int16_t)pace : 0;
+    goals[g].wanted = goals[g].aim;
+    own[GOAL_ERROR] = own[GOAL_PLACE] - follower;
+}
+#else
+void poise_aim(uint8_t g, int32_t place) { (void)g, (void)place; }
+#endif
+
+// The network
+
+static int32_t dot(int32_t sum, STORED int16_t *weight, const uint16_t *input, uint8_t count) {
+#ifdef IN_AVR_FLASH  // 34 cycles a weight, where the compiler's own takes twice that
+    int16_t w;
+    uint16_t x;
+    uint8_t zero;
+    __asm__(
+        "clr %[zero]\n"
+        "1: lpm %A[w], Z+\n lpm %B[w], Z+\n ld %A[x], X+\n ld %B[x], X+\n"
+        "mul %A[w], %A[x]\n add %A[s], r0\n adc %B[s], r1\n adc %C[s], %[zero]\n"
+        "adc %D[s], %[zero]\n"
+        "mulsu %B[w], %B[x]\n add %C[s], r0\n adc %D[s], r1\n"
+        "mul %A[w], %B[x]\n add %B[s], r0\n adc %C[s], r1\n adc %D[s], %[zero]\n"
+        "mulsu %B[w], %A[x]\n sbc %D[s], %[zero]\n add %B[s], r0\n adc %C[s], r1\n"
+        "adc %D[s], %[zero]\n"
+        "dec %[count]\n brne 1b\n clr r1\n"
+        : [s] "+r"(sum), "+z"(weight), "+x"(input), [count] "+r"(count), [w] "=&a"(w),
+          [x] "=&a"(x), [zero] "=&r"(zero)
+        :
+        : "memory");
+#else
+    while (count--) sum += (int32_t)*weight++ * *input++;
+#endif
+    return sum;
+}
+
+static const uint16_t *think(void) {
+    static uint16_t buffers[2][WIDEST];
+    uint16_t *inputs = buffers[0], *outputs = buffers[1];
+    STORED int16_t *weight = weights;
+    STORED int32_t *bias = biases;
+    for (uint8_t i = 0; i < INPUTS; i++) inputs[i] = history[input_places[i]];
+    for (uint8_t layer = 0; layer < LAYERS; layer++) {
+        uint8_t fan_in = widths[layer];
+        for (uint16_t *out = outputs, *end = out + widths[layer + 1]; out < end; weight += fan_in) {
+            int32_t sum = dot(*bias++, weight, inputs, fan_in);
+            sum = within(sum, 0, (int32_t)MAX_ACTIVATION << WEIGHT_SHIFT);
+            // An 8-bit chip shifts a bit at a time, but drops bytes for free.
+            *out++ = (uint16_t)((uint32_t)sum << (16 - WEIGHT_SHIFT) >> 16);
+        }
+        uint16_t *spent = inputs;
+        inputs = outputs;
+        outputs = spent;
+    }
+    return inputs;
+}
+
+// Acting
+
+#if LEVELS
+enum { CHOICES = STEPPED ? 3 : LEVELS };
+TABLE int16_t level_actions[POISE_MOTORS][LEVELS] = LEVELS_TABLE;
+static uint8_t levels[POISE_MOTORS];
+
+static int16_t choose(uint8_t m, const uint16_t *neurons) {
+    const uint16_t *own = neurons + m * CHOICES;
+    uint8_t best = 0;
+    for (uint8_t choice = 1; choice < CHOICES; choice++) {
+        if (own[choice] > own[best]) best = choice;
+    }
+    if (STEPPED) best = (uint8_t)within((begun ? levels[m] : REST_LEVEL) + best - 1, 0, LEVELS - 1);
+    return level_actions[m][levels[m] = best];
+}
+#else
+static int16_t choose(uint8_t m, const uint16_t *neurons) {
+    return (int16_t)within((int16_t)neurons[m] - OUTPUT_ZERO, -ACTION_ONE, ACTION_ONE);
+}
+#endif
+
+static int16_t duty_of(uint8_t m, int16_t action) {
+    uint32_t band = action < 0 ? motor_terms[m].backwards_band : motor_terms[m].forwards_band;
+    uint32_t size = (uint16_t)(action < 0 ? -action : action), onset = size * ONSET_GAIN;
+    uint32_t scaled = band * (onset < ACTION_ONE ? onset : ACTION_ONE);
+    scaled += (motor_terms[m].max_duty - band) * size;
+    int16_t duty = (int16_t)((scaled + ACTION_ONE / 2) >> ACTION_SHIFT);
+    return action < 0 ? (int16_t)-duty : duty;
+}
+
+void poise_reset(void) {
+    for (uint8_t s = 0; s < FIRST_ACTION + POISE_MOTORS; s++) sources[s] = 0;
+    begun = false;
+    turn = 0;
+}
+
+uint8_t poise_step(const int32_t counts[POISE_JOINTS], int16_t duties[POISE_MOTORS]) {
+    uint8_t stillest = 0;
+    for (uint8_t j = 0; j < POISE_JOINTS; j++) {
+        sense(j, counts[j]);
+        if (still_ms[j] > still_ms[stillest]) stillest = j;
+    }
+#if POISE_GOALS
+    for (uint8_t g = 0; g < POISE_GOALS; g++) move_goal(g, counts);
+#endif
+    remember();
+    if (turn == 0) {
+        const uint16_t *neurons = think();
+        for (uint8_t m = 0; m < POISE_MOTORS; m++) chosen[m] = choose(m, neurons);
+    }
+    if (++turn == REPEAT) turn = 0;
+    begun = true;
+
+    // A pole that has read the same for so long is balanced or unmeasured. A prod tells which.
+    int16_t overdue_ms = (int16_t)((int16_t)still_ms[stillest] - PROD_STILL_MS);
+    int16_t prod = (int16_t)within(overdue_ms * PROD_RAMP_PER_MS, 0, PROD_MAX_ACTION);
+    for (uint8_t m = 0; m < POISE_MOTORS; m++) {
+        int16_t inwards = counts[motor_terms[m].joint] > 0 ? (int16_t)-prod : prod;
+        int16_t action = prod ? inwards : chosen[m];
+        sources[FIRST_ACTION + m] = action;
+        duties[m] = duty_of(m, action);
+    }
+    return overdue_ms >= PROD_UNANSWERED_MS ? (uint8_t)(stillest + 1) : 0;
+}
+
+bool poise_check(void) {
+    TABLE int32_t stored_counts[CHECK_TICKS][POISE_JOINTS] = CHECK_COUNTS_TABLE;
+    TABLE int16_t stored_duties[CHECK_TICKS][POISE_MOTORS] = CHECK_DUTIES_TABLE;
+    // The stored counts may never wake some neurons, so the weights are summed too.
+    uint16_t sum = 0;
+    for (uint32_t at = 0; at < sizeof weights / sizeof *weights; at++) {
+        sum = (uint16_t)(3U * sum + (uint16_t)weights[at]);
+    }
+    bool sound = sum == WEIGHTS_SUM;
+#if POISE_GOALS
+    for (uint8_t g = 0; g < POISE_GOALS; g++) poise_aim(g, goal_terms[g].usual);
+#endif
+    poise_reset();
+    for (uint8_t tick = 0; tick < CHECK_TICKS; tick++) {
+        int32_t counts[POISE_JOINTS];
+        int16_t duties[POISE_MOTORS];
+        for (uint8_t j = 0; j < POISE_JOINTS; j++) counts[j] = stored_counts[tick][j];
+        poise_step(counts, duties);
+        for (uint8_t m = 0; m < POISE_MOTORS; m++) sound &= duties[m] == stored_duties[tick][m];
+    }
+    poise_reset();
+    return sound;
+}

@@ -1,0 +1,95 @@
+#include "moves.h"
+
+#include "../core/integers.h"
+#include "../core/state.h"
+
+enum { EFFORT_SHIFT = 8 };  // at rest, a thousandth of duty a millisecond
+enum { LIFT_PER_S = 400, LIFT_TURN = 13 };  // thousandths of duty; and a 13th of a turn at most
+enum { CALM_MS = 300, LONGEST_BRAKE_MS = 3000 };
+enum { STILL_PART = 100, CALM_PART = 33 };  // of the speed that earns full duty
+
+const Mechanics mechanics[JOINTS] = MECHANICS_TABLE;
+
+static uint8_t j;
+static int8_t direction;
+static int32_t from, last[JOINTS], effort;
+static uint16_t elapsed_ms, calm_ms;
+
+static Motor *motor_of(uint8_t joint) { return &board.motors[mechanics[joint].motor]; }
+
+static int32_t gone(void) { return direction * wrapped_difference(board.joints[j].count, from); }
+
+void creep_begin(uint8_t joint, int8_t way) {
+    disarm();
+    begin_mode(MODE_CREEP);
+    j = joint;
+    direction = way;
+    from = board.joints[j].count;
+    last[j] = effort = elapsed_ms = 0;
+}
+
+// The duty integrates the speed's error, which finds its way through any dead band.
+int32_t creep_step(void) {
+    int32_t most = (int32_t)motor_of(j)->config.creep_duty << EFFORT_SHIFT;
+    int16_t moved = clip((int16_t)(gone() - last[j]), -255, 255);
+    effort += (1 << EFFORT_SHIFT) - moved * mechanics[j].creep_gain;
+    effort = effort < 0 ? 0 : effort > most ? most : effort;
+    motor_of(j)->target = (int16_t)(direction * (effort >> EFFORT_SHIFT));
+    return last[j] = gone();
+}
+
+void lift_begin(uint8_t joint, int8_t way) {
+    creep_begin(joint, way);
+    const ConfigureMotor *config = &motor_of(j)->config;
+    effort = clip((int16_t)config->breakaway_duty, 1, (int16_t)config->creep_duty) - 1;  // its peak
+}
+
+bool lift_step(void) {
+    int16_t ramp = (int16_t)(++elapsed_ms * (LIFT_PER_S / 100) / 10);
+    if (gone() * LIFT_TURN >= mechanics[j].turn && ramp < effort) effort = ramp;
+    // On the way down, pulses keep it from sticking, and then slipping.
+    int16_t duty = ramp <= effort ? ramp : board.tick % 2 ? 0 : (int16_t)(2 * effort - ramp);
+    motor_of(j)->target = direction * duty;
+    if (ramp < 2 * effort) return false;
+    disarm();
+    return true;
+}
+
+void brake_begin(void) {
+    bool creeping = board.mode == MODE_CREEP;
+    disarm();
+    elapsed_ms = calm_ms = 0;
+    for (uint8_t k = 0; k < JOINTS; k++) {
+        const Joint *joint = &board.joints[k];
+        last[k] = wrapped_difference(joint->count, joint->speed * BRAKE_WINDOW_MS >> SPEED_SHIFT);
+        if (!mechanics[k].reverse_brake) continue;
+        // Until the next policy, or the travel guard would trip again at once.
+        board.joints[k].config.stop_ms = 0;
+        clear_fault();
+        begin_mode(creeping ? MODE_CREEP : MODE_RUN);
+    }
+}
+
+// It acts as a thick oil would.
+static void oppose(uint8_t k) {
+    const Mechanics *own = &mechanics[k];
+    int32_t moved = wrapped_difference(board.joints[k].count, last[k]);
+    int32_t way = (int32_t)magnitude(moved);
+    if (way > own->reverse_brake) way = own->reverse_brake;
+    int16_t duty = moved < 0 ? own->forwards_band : own->backwards_band;
+    duty += (int16_t)(way * FULL_DUTY / own->reverse_brake);
+    motor_of(k)->target = way * STILL_PART <= own->reverse_brake ? 0 : moved < 0 ? duty : -duty;
+    if (way * CALM_PART > own->reverse_brake) calm_ms = 0;
+    last[k] = board.joints[k].count;
+}
+
+bool brake_step(void) {
+    bool lively = calm_ms++ < CALM_MS && elapsed_ms < LONGEST_BRAKE_MS;
+    bool braking = board.status == STATUS_ARMED && lively;
+    for (uint8_t k = 0; k < JOINTS && braking; k++) {
+        if (mechanics[k].reverse_brake && elapsed_ms % BRAKE_WINDOW_MS == 0) oppose(k);
+    }
+    elapsed_ms++;
+    if (!braking) disarm();
+    return !braking;
+}

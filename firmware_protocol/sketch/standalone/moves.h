@@ -1,0 +1,28 @@
+// The motions that need no policy, as runtime/control/creep.py and braking.py make them.
+// Each `begin` arms the board. Each `step` is for every millisecond after that.
+#ifndef POISE_MOVES_H
+#define POISE_MOVES_H
+
+#include "../core/board.h"
+#include "../generated/routine.h"
+
+typedef struct {
+    uint8_t home, motor;
+    int32_t travel, creep_gain, stopping, hangs_at, turn, agreement, reverse_brake;
+    int16_t backwards_band, forwards_band;
+} Mechanics;
+
+extern const Mechanics mechanics[JOINTS];
+
+void creep_begin(uint8_t joint, int8_t direction);
+int32_t creep_step(void);  // gives how far it has gone, in that direction
+
+// Raises a hanging joint a little with its motor, and lowers it until friction holds it.
+void lift_begin(uint8_t joint, int8_t direction);
+bool lift_step(void);  // true once it is down, and the board disarmed
+
+// Switches the motors off. Any joint with a reverse brake is first driven to rest.
+void brake_begin(void);
+bool brake_step(void);  // true once that is done
+
+#endif

@@ -1,0 +1,180 @@
+#include "standalone.h"
+
+#include "../core/integers.h"
+#include "../core/pilot.h"
+#include "../core/state.h"
+#include "../policy/policy.h"
+#include "homing.h"
+#include "moves.h"
+#include "spans.h"
+
+enum { DEBOUNCE_MS = 30, STILL_MS = 2000, STILL_BANDS = 4, STEADY_MS = 300, RESTING_MS = 600 };
+enum { FLASH_BIT = 128 };
+
+static enum { IDLE, AWAITING_REST, HOMING, AWAITING_HOLD, RUNNING, BRAKING, RESTING } phase;
+static uint16_t phase_ms, resets;
+
+static void enter(uint8_t next) {
+    phase = next;
+    phase_ms = 0;
+}
+
+// True once for each press. A button that is stuck down at boot never makes one.
+static bool pressed(void) {
+    static bool armed;
+    static uint8_t held_ms;
+    bool down = board.inputs & START_BIT;
+    held_ms = down == armed ? held_ms + 1 : 0;
+    if (held_ms < DEBOUNCE_MS) return false;
+    held_ms = 0;
+    armed = !armed;
+    return down;
+}
+
+static const ConfigureJoint joints[] = JOINT_CONFIGS_TABLE;
+
+static void configure(void) {
+    static const ConfigureMotor motors[] = MOTOR_CONFIGS_TABLE;
+    for (uint8_t j = 0; j < JOINTS; j++) board.joints[j].config = joints[j];
+    for (uint8_t m = 0; m < MOTORS; m++) board.motors[m].config = motors[m];
+}
+
+void standalone_boot(uint8_t kept) {
+    configure();
+    board.period_ms = POISE_PERIOD_MS;
+    board.timeout_ms = MAX_TIMEOUT_MS;
+    board.status = STATUS_DISARMED;
+    if (!pilot_ready()) board_trip(FAULT_SELF_CHECK, 0);
+    if (kept & 0x0F && kept >> 4 < MAX_JOINTS) board_trip(kept & 0x0F, kept >> 4);
+    if (AUTOSTART) enter(AWAITING_REST);
+}
+
+static void start(void) {
+    configure();
+    resets = 0;
+    homing_begin(true);
+    enter(HOMING);
+}
+
+static bool at_rest(void) {
+    for (uint8_t j = 0; j < JOINTS; j++) {
+        if (span_of(j) > (uint32_t)STILL_BANDS * board.joints[j].config.still_counts) {
+            forget_spans();
+            phase_ms = 0;
+        }
+    }
+    return phase_ms >= STILL_MS;
+}
+
+static bool held_upright(void) {
+#if HELD_JOINT >= 0
+    const Joint *joint = &board.joints[HELD_JOINT];
+    int16_t angle = poise_angle(HELD_JOINT, wrapped_difference(joint->count, joint->config.centre));
+    if (magnitude(angle) > HELD_WITHIN) phase_ms = 0;
+    return phase_ms >= STEADY_MS;
+#else
+    return true;
+#endif
+}
+
+static bool episode_over(void) {
+    bool over = false;
+#if ENDS
+    static const struct {
+        uint8_t source;
+        uint32_t most, ticks;
+    } ends[] = ENDS_TABLE;
+    static uint32_t ticks[ENDS];
+    for (uint8_t e = 0; e < ENDS; e++) {
+        if (phase_ms == 1) ticks[e] = 0;
+        if (board.since_tick_ms) continue;  // the policy measures once a period
+        ticks[e] = magnitude(poise_source(ends[e].source)) > ends[e].most ? ticks[e] + 1 : 0;
+        over |= ticks[e] >= ends[e].ticks;
+    }
+#endif
+    return over;
+}
+
+static bool recovering(void) {
+    bool recoverable = board.fault == FAULT_TRAVEL || board.fault == FAULT_SPEED;
+    return !board.hosted && recoverable && phase >= RUNNING;
+}
+
+static void reset(void) {
+    clear_fault();
+    // A dead pole encoder sends a cart into the travel guard, and must not earn a reset.
+    check_shaken();
+    if (resets++ == MAX_RESETS) board_trip(FAULT_TOO_MANY_RESETS, 0);
+    homing_begin(false);
+    enter(HOMING);
+}
+
+static void run(void) {
+    for (uint8_t j = 0; j < JOINTS; j++) board.joints[j].config.stop_ms = joints[j].stop_ms;
+    begin_mode(MODE_POLICY);
+    enter(RUNNING);
+}
+
+static void carry_on(void) {
+    if (phase_ms < UINT16_MAX) phase_ms++;
+    switch (phase) {
+        case AWAITING_REST:
+            if (at_rest()) start();
+            break;
+        case HOMING:
+            if (homing_step()) enter(AWAITING_HOLD);
+            break;
+        case AWAITING_HOLD:
+            if (held_upright()) run();
+            break;
+        case RUNNING:
+            if (board.status == STATUS_ARMED && !episode_over()) break;
+            brake_begin();
+            forget_spans();
+            enter(BRAKING);
+            break;
+        case BRAKING:
+            if (brake_step()) enter(RESTING);
+            break;
+        case RESTING:
+            if (phase_ms >= RESTING_MS) reset();
+            break;
+        case IDLE:
+            break;
+    }
+}
+
+void standalone_step(void) {
+    if (board.hosted) {
+        phase = IDLE;
+        return;
+    }
+    board.command_age_ms = 0;  // there is no link to watch, and the chip's watchdog minds this loop
+    follow_spans();
+    if (recovering() && board.inputs & ESTOP_BIT) board.fault = FAULT_ESTOP;
+    if (phase == HOMING) homing_take_fault();
+    bool faulted = board.status == STATUS_FAULT && !recovering();
+    if (faulted) phase = IDLE;
+    if (!pressed()) {
+        carry_on();
+    } else if (faulted) {
+        if (pilot_ready()) clear_fault();  // starting takes a second press
+    } else if (phase == IDLE || phase == AWAITING_REST) {
+        start();
+    } else {
+        disarm();
+        clear_fault();
+        phase = IDLE;
+    }
+}
+
+uint8_t standalone_to_keep(void) {
+    bool kept = board.status == STATUS_FAULT && !recovering();
+    return kept ? (uint8_t)(board.culprit << 4 | board.fault) : NOTHING_KEPT;
+}
+
+bool standalone_lamp(void) {
+    static uint8_t now_ms;
+    now_ms++;
+    return standalone_to_keep() == NOTHING_KEPT ? phase != IDLE : now_ms & FLASH_BIT;
+}

@@ -1,0 +1,67 @@
+#include "swing.h"
+
+#include "../core/integers.h"
+
+enum { POINTS = 4 };
+
+// Counts are taken from the first, so that sums of them are small.
+static struct {
+    int32_t origin, anchor, furthest, turning_points[POINTS];
+    int16_t resting_sum, resting_ms;
+    int8_t direction;
+    uint8_t known;
+} swing;
+
+void swing_begin(int32_t count) {
+    swing.origin = count;
+    swing.anchor = swing.furthest = 0;
+    swing.resting_sum = swing.resting_ms = 0;
+    swing.direction = 0;
+    swing.known = 0;
+}
+
+static bool rests(int32_t count, int32_t *centre) {
+    if (magnitude(count - swing.anchor) > 2 * FLICKER_COUNTS) {
+        swing.anchor = count;
+        swing.resting_sum = swing.resting_ms = 0;
+    }
+    swing.resting_sum += (int16_t)(count - swing.anchor);
+    if (++swing.resting_ms < REST_MS) return false;
+    int16_t half = swing.resting_sum < 0 ? -REST_MS / 2 : REST_MS / 2;
+    *centre = swing.anchor + (swing.resting_sum + half) / REST_MS;
+    return true;
+}
+
+static bool swings_evenly(int32_t turn, int32_t agreement, int32_t *centre) {
+    const int32_t *p = swing.turning_points;
+    for (uint8_t i = 0; i < POINTS; i++) {
+        for (uint8_t k = 0; k < i; k++) {
+            if (magnitude(p[i] - p[k]) >= (uint32_t)turn) return false;  // it went over the top
+        }
+    }
+    // These weights cancel a steady decay. Two estimates must agree, which a hand would upset.
+    int32_t first = p[0] + 2 * p[1] + p[2], second = p[1] + 2 * p[2] + p[3];
+    *centre = (first + second + 4) >> 3;
+    return magnitude(first - second) <= 4 * (uint32_t)agreement;
+}
+
+static bool turns(int32_t count) {
+    int32_t shift = count - swing.furthest;
+    if (shift * swing.direction > 0) swing.furthest = count;
+    if (shift * swing.direction > 0 || magnitude(shift) <= FLICKER_COUNTS) return false;
+    if (swing.direction) {
+        for (uint8_t i = 1; i < POINTS; i++) swing.turning_points[i - 1] = swing.turning_points[i];
+        swing.turning_points[POINTS - 1] = swing.furthest;
+        if (swing.known < POINTS) swing.known++;
+    }
+    swing.direction = shift > 0 ? 1 : -1;
+    swing.furthest = count;
+    return swing.known == POINTS;
+}
+
+bool swing_centre(int32_t count, int32_t turn, int32_t agreement, int32_t *centre) {
+    count = wrapped_difference(count, swing.origin);
+    bool found = rests(count, centre) || (turns(count) && swings_evenly(turn, agreement, centre));
+    if (found) *centre = wrapped_sum(*centre, swing.origin);
+    return found;
+}

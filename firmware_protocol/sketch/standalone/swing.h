@@ -1,0 +1,15 @@
+// Where a joint hangs, found while it still swings, as runtime/control/swing.py finds it.
+#ifndef POISE_SWING_H
+#define POISE_SWING_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { FLICKER_COUNTS = 1, REST_MS = 1500 };
+
+void swing_begin(int32_t count);
+
+// Call it every millisecond, until it gives true and the centre.
+bool swing_centre(int32_t count, int32_t turn, int32_t agreement, int32_t *centre);
+
+#endif

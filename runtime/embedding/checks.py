@@ -1,0 +1,78 @@
+"""What must hold before a policy goes onto a board. Each refusal says what would fit."""
+
+from dataclasses import replace
+
+from firmware_protocol.chips import CHIPS
+from firmware_protocol.image import Image
+from firmware_protocol.onboard.budget import SPARE_RAM_BYTES, STACK_BYTES, Shape
+from firmware_protocol.onboard.program import Program
+from runtime.control.supervisor import orders_for
+from runtime.embedding.program import budget_of, goal_scale, program_of, replayed
+from runtime.errors import BadInput
+from runtime.policy.file import Policy, card_of
+from runtime.policy.fit import check_fit
+from runtime.rig import Rig
+
+LEAST_SUCCESS_RATE = 0.9
+
+
+def program_for(policy: Policy, rig: Rig) -> Program:
+    """Raises BadInput unless the policy has sound integers that suit the rig."""
+    card = card_of(policy)
+    check_fit(card, rig)
+    if not (stored := card.quantised):
+        raise BadInput("The policy has no integers for a board; make them with `poise quantise`.")
+    parts, task = (card.interface, stored.integers), card.interface.task
+    if replayed(program_of(*parts, card.rig.settings), card.replay.counts) != stored.duties:
+        raise BadInput("The policy's integers fail their self-check; copy or quantise it again.")
+    program, orders = program_of(*parts, rig.settings, stored.original), orders_for(policy, rig)
+    goals = []  # within the rig's own ranges, as no host may be there to see to it
+    for name, terms, default in zip(task.goals, program.goals, orders.wanted(0), strict=True):
+        scale = goal_scale(task, name, rig.settings)
+        low, high, default = (round(place * scale) for place in (*orders.ranges[name], default))
+        goals.append(terms._replace(low=low, high=high, default=default))
+    return replace(program, goals=tuple(goals))
+
+
+def check_evaluation(policy: Policy) -> None:
+    stored = card_of(policy).quantised
+    if stored and stored.success_rate < LEAST_SUCCESS_RATE:
+        lost = stored.float_success_rate >= LEAST_SUCCESS_RATE
+        remedy = "Quantise with another --seed" if lost else "Train it further first"
+        raise BadInput(
+            f"In integers the policy succeeds on {stored.success_rate:.1%} of simulated rigs, and "
+            f"a board needs {LEAST_SUCCESS_RATE:.0%}; in floating point, on "
+            f"{stored.float_success_rate:.1%}.\n{remedy}."
+        )
+
+
+def check_budget(program: Program, rig: Rig) -> None:
+    budget, shape = budget_of(rig.settings), Shape.of(program)
+    if problems := list(budget.problems(shape)):
+        raise BadInput(f"The policy does not fit: {'; '.join(problems)}.\n{what_would(shape, rig)}")
+
+
+def what_would(shape: Shape, rig: Rig) -> str:
+    if hidden := budget_of(rig.settings).largest_hidden(shape):
+        return (
+            f"Hidden layers of {hidden[0]} and {hidden[1]} would; "
+            f"`poise quantise POLICY --rig {rig.name}` makes them."
+        )
+    return (
+        "No network would. Lower the joints' max_speed keys, the rate or the task's history, use "
+        "coarser encoders on pins that have interrupts, or run the policy from a host."
+    )
+
+
+def check_image(image: Image, board: str) -> None:
+    """The compiler's own figures, which the estimates should never have let pass the limits."""
+    chip, ram_bytes = CHIPS[board], image.ram_bytes + STACK_BYTES + SPARE_RAM_BYTES
+    for what, needed, most in (
+        ("flash", image.flash_bytes, chip.flash_bytes),
+        ("RAM", ram_bytes, chip.ram_bytes),
+    ):
+        if needed > most:
+            raise BadInput(
+                f"The firmware needs {needed:,} bytes of {what}, and the {board} has {most:,}.\n"
+                "Give the task fewer endings or a shorter history, or use a mega."
+            )

@@ -1,0 +1,33 @@
+"""The policy as one C file, with what a port to another microcontroller must know."""
+
+from firmware_protocol.onboard.headers import single_file
+from firmware_protocol.onboard.program import Program
+from runtime.embedding.program import goal_scale
+from runtime.rig.schema import Settings
+from runtime.rig.task import Task
+
+
+def c_file(program: Program, task: Task, settings: Settings) -> str:
+    """The names of joints, motors and goals are plain words, so they are safe in a comment."""
+    notes = ["Written by `poise embed`. It needs only a C99 compiler.", ""]
+    for j, (name, joint) in enumerate(settings.joints.items()):
+        zero = {
+            "gravity": f"{joint.hangs_at_rad:.4g} rad short of where it hangs",
+            "none": "anywhere",
+        }
+        notes.append(
+            f"counts[{j}]: {name}, {joint.scale:g} a {'metre' if joint.slides else 'turn'}, zero "
+            f"{zero.get(joint.home, 'in the middle')}{_negated(joint.encoder.reversed)}."
+        )
+    for m, (name, motor) in enumerate(settings.motors.items()):
+        notes.append(f"duties[{m}]: {name}{_negated(motor.reversed)}.")
+    for g, (name, goal) in enumerate(task.goals.items()):
+        notes.append(
+            f"goal {g}: {name}, {goal_scale(task, name, settings):.7g} for each {goal.unit}."
+        )
+    notes += ["", "You must supply the guards: travel, speed, stall, an e-stop and a watchdog."]
+    return single_file(program, notes)
+
+
+def _negated(reversed_wiring: bool) -> str:
+    return "; on this rig it is wired in reverse, so negate it" if reversed_wiring else ""

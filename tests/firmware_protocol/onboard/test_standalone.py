@@ -1,0 +1,227 @@
+"""The emulated Uno with no host."""
+
+import math
+from dataclasses import replace
+
+import pytest
+
+from firmware_protocol.image import build_image
+from firmware_protocol.messages import Fault, Status
+from firmware_protocol.onboard.program import OUTPUT_ZERO, WEIGHT_SHIFT
+from firmware_protocol.onboard.reference import ACTION_ONE
+from runtime import Policy
+from runtime.control.session import run_policy
+from runtime.embedding.checks import program_for
+from runtime.embedding.routine import routine_of
+from runtime.rig.board_setup import motor_configs, wiring_of
+from sim.model import stop_position
+from sim.virtual.port import VirtualPort
+from tests.firmware_protocol.emulator.chip import flash_of
+from tests.firmware_protocol.onboard.programs import untrained
+from tests.firmware_protocol.onboard.unattended import BUTTON, Unattended, image_of
+from tests.laws import BRIEF, small_policy
+from tests.rigs import NO_SWITCHES, REVERSED, edited_rig
+from trainer.quantising.quantise import quantise
+
+pytestmark = pytest.mark.usefixtures("avr_tools")
+
+CART, POLE = 0, 1
+NEARBY = {"swingup]": 'swingup]\nend = { joint = "cart", beyond_m = 0.02, for_s = 0.1 }'}
+
+
+@pytest.fixture
+def embedded(tmp_path, quantised_policy):
+    def embed(edits=None, autostart=False, truth=None, **options):
+        rig = edited_rig(tmp_path / "rig", BUTTON | (edits or {}))
+        image = image_of(Policy(quantised_policy), rig, autostart)
+        truth = edited_rig(tmp_path / "truth", BUTTON | truth) if truth else rig
+        return Unattended(truth, image.intel_hex, **options)
+
+    return embed
+
+
+@pytest.fixture
+def balancing(embedded):
+    (board := embedded()).press()
+    board.run_until_upright()
+    return board
+
+
+def stays_off(board, seconds=3):
+    since_ms = board.now_ms
+    board.run(seconds)
+    return board.is_off and board.driven_at_ms <= since_ms
+
+
+@pytest.mark.parametrize("edits", [{}, NO_SWITCHES | REVERSED])
+def test_it_waits_for_its_button_swings_up_and_recovers_from_a_shove(embedded, edits):
+    board = embedded(edits)
+    assert stays_off(board)
+    board.press()
+    board.run_until_upright()
+    assert abs(board.positions[-1][CART]) < 0.1
+    homed_ms = board.now_ms
+    board.strike("shove")
+    board.run(2)
+    board.run_until_upright()
+    assert board.faults == [Fault.TRAVEL]
+    furthest_m = max(abs(positions[CART]) for positions in board.positions[homed_ms:])
+    assert furthest_m < stop_position(board._joints[CART])
+    board.press()
+    assert stays_off(board)
+
+
+def test_releasing_the_estop_never_starts_it_and_neither_does_a_reboot(embedded):
+    board = embedded(autostart=True)
+    board.hands.ask("let_hang", joint="pole")
+    board.run_until_upright()
+    board.strike("estop")
+    assert board.run_until(lambda: not any(board.duties), 1) <= 5
+    board.press()
+    board.release_estop()
+    assert stays_off(board)
+    board.reboot()
+    board.hands.ask("let_hang", joint="pole")
+    assert (stays_off(board, 6), board.state.fault) == (True, Fault.ESTOP)
+    board.press()
+    assert (stays_off(board), board.state.fault) == (True, Fault.NONE)
+    board.reboot()
+    board.hands.ask("let_hang", joint="pole")
+    board.run_until(lambda: any(board.duties), 4)
+
+
+def test_autostart_waits_until_the_rig_is_still(embedded):
+    board = embedded(autostart=True)
+    assert stays_off(board, 5)  # its pole swings
+    board.hands.ask("let_hang", joint="pole")
+    assert board.run_until(lambda: any(board.duties), 4) > 2000
+
+
+def test_a_button_that_is_stuck_down_starts_nothing(embedded):
+    (board := embedded()).button_down = True
+    assert stays_off(board)
+
+
+def test_an_estop_during_a_reset_is_not_forgotten(balancing):
+    balancing.strike("shove")
+    balancing.run_until(lambda: balancing.faults, 2)
+    balancing.strike("estop")
+    balancing.run(0.05)
+    balancing.release_estop()
+    assert (stays_off(balancing), balancing.state.fault) == (True, Fault.ESTOP)
+
+
+@pytest.mark.parametrize(
+    ("fault", "joint", "expected", "most_ms"),
+    [
+        ("jam", CART, {Fault.STALL, Fault.FROZEN_ENCODER}, 300),
+        ("freeze", CART, {Fault.STALL, Fault.LIMIT_SWITCH}, 300),
+        ("freeze", POLE, {Fault.FROZEN_ENCODER}, 2000),
+        ("miscount", POLE, {Fault.ENCODER_ERRORS}, 30),
+    ],
+)
+def test_a_fault_stops_it_for_good(balancing, fault, joint, expected, most_ms):
+    board, breakaway = balancing, motor_configs(balancing.settings)[0].breakaway_duty
+    board.strike(fault, joint)
+    if joint == CART:  # which looks like friction until then
+        board.run_until(lambda: abs(board.duties[0]) >= breakaway or board.faults, 5)
+    since_ms = board.now_ms
+    board.run(5)
+    assert (board.state.fault in expected, board.is_off) == (True, True)
+    assert board.driven_at_ms - since_ms <= most_ms
+
+
+def test_a_hung_chip_is_stopped_and_stays_so(balancing):
+    balancing.chip.hang()
+    assert balancing.run_until(lambda: not any(balancing.duties), 1) <= 20
+    balancing.run(0.1)
+    balancing.chip.resume()
+    assert (stays_off(balancing), balancing.state.fault) == (True, Fault.WATCHDOG)
+
+
+def test_its_task_ends_episodes_until_the_resets_are_used_up(embedded):
+    (board := embedded(NEARBY | {"max_resets = 5": 'max_resets = 1\nstart_pin = "A1"'})).press()
+    board.run_until(lambda: board.faults, 30)
+    assert (stays_off(board), board.faults) == (True, [Fault.TOO_MANY_RESETS])
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [
+        {"supply_v = 12": "supply_v = 12\nreversed = true"},
+        {"counts_per_m = 20000": "counts_per_m = 16000"},
+    ],
+)
+def test_a_rig_that_has_changed_fails_homing(embedded, truth):
+    (board := embedded(truth=truth)).press()
+    board.run_until(lambda: board.faults, 15)
+    assert (stays_off(board), board.faults) == (True, [Fault.HOMING])
+
+
+def test_a_damaged_weight_fails_the_self_check(tmp_path, quantised_policy):
+    rig, policy = edited_rig(tmp_path, BUTTON), Policy(quantised_policy)
+    flash = bytearray(flash_of(image_of(policy, rig).intel_hex))
+    row = program_for(policy, rig).weights[1][3]
+    flash[flash.index(b"".join(w.to_bytes(2, "little", signed=True) for w in row))] ^= 1
+    board = Unattended(rig, None, flash=bytes(flash))
+    for _ in range(3):
+        board.press()
+    assert (stays_off(board), board.state.fault) == (True, Fault.SELF_CHECK)
+
+
+def test_a_host_takes_over_clears_the_fault_and_supervises(balancing, quantised_policy, caplog):
+    balancing.strike("miscount", POLE)
+    balancing.run(0.1)
+    balancing._miscounting.clear()
+    balancing.reboot()
+    balancing.listening = True
+    port, policy = VirtualPort(balancing), Policy(quantised_policy)
+    outcome = run_policy(policy, balancing.rig, port, seconds=8, on_board=True)
+    assert (outcome.fault, outcome.upright_s > 3) == (None, True)
+    assert "earlier fault. Fault encoder_errors (pole)" in caplog.text
+    balancing.press()
+    assert stays_off(balancing)
+    balancing.reboot()
+    balancing.run(0.1)
+    assert balancing.state.status == Status.DISARMED
+
+
+def pushing(folder, template, action):
+    """A board whose policy gives one action, whatever it sees."""
+    rig = edited_rig(folder, BUTTON, template=template)
+    program, task = untrained(rig)[0], rig.task(None)
+    bias = round(OUTPUT_ZERO + action * ACTION_ONE) << WEIGHT_SHIFT
+    program = replace(program, weights=[[[0] * len(program.inputs)]], biases=[[bias]])
+    routine = routine_of(rig.settings, task, task, autostart=False)
+    (
+        board := Unattended(rig, build_image(wiring_of(rig.settings), program, routine).intel_hex)
+    ).press()
+    board.run_until(lambda: board.duties[0] > 850, 40)
+    return board
+
+
+def test_it_drives_a_coasting_arm_to_rest_short_of_its_stop(tmp_path):
+    board = pushing(tmp_path, "furuta", 0.9)
+    assert abs(board.positions[-1][0]) < 0.3
+    started_ms = board.now_ms
+    board.run(3)
+    furthest_rad = max(positions[0] for positions in board.positions[started_ms:])
+    assert 0.5 < furthest_rad < stop_position(board.settings.joints["arm"]) - 0.1
+
+
+def test_it_lowers_a_pole_on_a_motor_from_both_sides(tmp_path):
+    angles = [positions[0] for positions in pushing(tmp_path, "pendulum", 0.9).positions[-9000:]]
+    assert min(angles) < math.pi - 0.15 < math.pi + 0.15 < max(angles) < math.pi + 1
+
+
+def test_it_holds_a_goal_at_its_default_and_again_after_a_shove(tmp_path):
+    edits = BRIEF | BUTTON | {"every_s = 1.5": "default_rad = 0.7"}
+    rig = edited_rig(tmp_path / "rig", edits, template="servo")
+    policy = Policy(quantise(Policy(small_policy(tmp_path / "p", rig)), rig, tmp_path / "q").policy)
+    (board := Unattended(rig, image_of(policy, rig).intel_hex)).press()
+    board.run(16)
+    assert board.positions[-1][0] == pytest.approx(0.7, abs=0.1)
+    board.strike("shove")
+    board.run_until(lambda: board.is_off, 2)
+    board.run(6)
+    assert board.positions[-1][0] == pytest.approx(0.7, abs=0.1)

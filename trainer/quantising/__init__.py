@@ -1,0 +1,1 @@
+"""From a policy in floating point to integers that fit a board."""

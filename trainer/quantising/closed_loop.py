@@ -1,0 +1,64 @@
+"""Playing as on a board: no link, so no tick is lost and the delay hardly varies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from firmware_protocol.integers import FULL_DUTY
+from firmware_protocol.onboard.program import Program
+from firmware_protocol.onboard.reference import Reference
+from runtime.embedding.program import goal_scale
+from runtime.policy.interface import Interface
+from runtime.policy.signals import ActionMap, Floats
+from runtime.rig import Rig
+from runtime.rig.randomise import Randomise
+from runtime.rig.schema import Settings
+from sim.episodes import Episodes
+from trainer.evaluation import Act, Player
+
+STEP_MS, JITTER_MS = 2, 1
+
+
+def board_delay_ms(trained: Settings) -> int:
+    """0, unless the policy has known only a slow link, and so has learned to allow for it."""
+    least_ms, most_ms = (1000 * delay_s for delay_s in trained.randomise.delay_s)
+    if least_ms <= STEP_MS + JITTER_MS:
+        return 0
+    return min(round((least_ms + most_ms) / 2), trained.board.period_ms - 1)
+
+
+def on_board(rig: Rig, delay_ms: int) -> Rig:
+    delay_s = tuple((max(delay_ms, STEP_MS) + off) / 1000 for off in (-JITTER_MS, JITTER_MS))
+    ranges = replace(rig.settings.randomise, delay_s=delay_s, lost_tick_share=(0.0, 0.0))
+    return with_ranges(rig, replace(ranges, sticky_action_share=(0.0, 0.0)))
+
+
+def with_ranges(rig: Rig, ranges: Randomise) -> Rig:
+    return replace(rig, settings=replace(rig.settings, randomise=ranges))
+
+
+@dataclass(frozen=True)
+class IntegerPlayer(Player):
+    """Drives each episode with the very duties that the chip would give for its counts."""
+
+    program: Program | None = None
+
+    @classmethod
+    def of(cls, program: Program, interface: Interface, rig: Rig, task: str) -> "IntegerPlayer":
+        # The program does its own repeating and choosing, at every tick.
+        plain = replace(interface.task, action_repeat=1, duty_levels=(), stepped=False)
+        return cls(None, rig, task, interface=interface._replace(task=plain), program=program)
+
+    def actor(self, batch: Episodes) -> Act:
+        assert self.program
+        reference, task = Reference(self.program, batch.rigs), batch.interface.task
+        scales = np.array([goal_scale(task, name, self.rig.settings) for name in task.goals])
+        action_map = ActionMap(batch.interface.outputs)
+        table = action_map.inverse(np.arange(-FULL_DUTY, FULL_DUTY + 1) / FULL_DUTY)
+
+        def act(observations: object) -> Floats:
+            duties = reference.step(batch.seen_counts, np.rint(batch.goals.wanted * scales))
+            return np.take_along_axis(table, duties + FULL_DUTY, axis=0)
+
+        return act

@@ -1,0 +1,102 @@
+"""A small plain network that learns to act as a policy does, on the states that it reaches itself.
+
+Copying only the teacher's own episodes would leave it lost after its first slip. So from the second
+round on the student drives, and the teacher says what it should have done.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from msgspec.structs import replace
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from runtime.policy.file import Policy, card_of
+from runtime.policy.interface import Interface
+from runtime.policy.signals import Floats
+from runtime.rig import Rig
+from sim.episodes import Episodes
+from trainer.evaluation import Player
+from trainer.networks import ChoosingActor, new_actor
+from trainer.quantising.closed_loop import board_delay_ms, on_board, with_ranges
+
+RIGS, PRACTICE_S, KEPT_SAMPLES = 256, 4.0, 25_000  # in each round
+UPDATES, BATCH = 1000, 512
+LEARNING_RATES = (1e-2, 3e-4)  # at a round's start, falling with each round, and at its end
+JOLT_SHARE, JOLT = 0.05, 0.3  # of the actions, and their noise: these show the way back
+CLOSE_ENOUGH = 0.05  # an error beyond this counts only by its size, as at a switch between swings
+
+
+class Rollouts:
+    """Practice episodes, with a board's delay and a host's, seen as a teacher and a student do."""
+
+    def __init__(self, teacher: Policy, student: Interface, rig: Rig, rng: np.random.Generator):
+        self._teacher, self._interface, self._rng = teacher, card_of(teacher).interface, rng
+        ranges = rig.settings.randomise
+        trained = card_of(teacher).rig.settings
+        board = on_board(rig, board_delay_ms(trained)).settings
+        delays_s = *trained.randomise.delay_s, *board.randomise.delay_s
+        delay_s = min(delays_s), max(delays_s)
+        self._rig = with_ranges(rig, replace(ranges, delay_s=delay_s))
+        both = self._interface._replace(features=self._interface.features + student.features)
+        self._batch = Episodes(
+            self._rig, teacher.task, RIGS, rng, practice_s=PRACTICE_S, interface=both
+        )
+
+    def collect(self, student: nn.Module | None = None) -> tuple[Tensor, Tensor]:
+        """What the student sees, and what the teacher does. The teacher drives if nobody else."""
+        seen, taught, rng, interface = [], [], self._rng, self._interface
+        order = interface.order_for(self._rig.settings)
+
+        def act(observations: NDArray[np.float32]) -> Floats:
+            theirs, ours = np.split(observations, [len(interface.features)], axis=1)
+            seen.append(ours)
+            taught.append(self._teacher.act(theirs).reshape(RIGS, -1))
+            with torch.no_grad():
+                actions = student(torch.tensor(ours)).numpy() if student else taught[-1]
+            if not interface.choices:
+                jolted = rng.random(actions.shape) < JOLT_SHARE
+                actions = actions + JOLT * jolted * rng.standard_normal(actions.shape)
+            return actions[:, order]
+
+        player = Player(act, self._rig, self._teacher.task, self._teacher.reset)
+        live = np.flatnonzero([rows for _, rows in player.steps(self._batch)])
+        kept = rng.permutation(live)[:KEPT_SAMPLES]
+        return torch.tensor(np.concatenate(seen)[kept]), torch.tensor(np.concatenate(taught)[kept])
+
+
+class Student:
+    def __init__(self, interface: Interface, hidden: Sequence[int], rollouts: Rollouts, seed: int):
+        self._rollouts, self._generator = rollouts, torch.Generator().manual_seed(seed)
+        self.actor = new_actor(interface, hidden, self._generator)
+        self._optimiser = torch.optim.Adam(self.actor.body.parameters(), fused=True)
+        self._lessons: list[tuple[Tensor, Tensor]] = []
+
+    @property
+    def observations(self) -> Floats:
+        return torch.cat([seen for seen, _ in self._lessons]).double().numpy()
+
+    def study(self) -> None:
+        """One round."""
+        self._lessons.append(self._rollouts.collect(self.actor if self._lessons else None))
+        seen, taught = (torch.cat(parts) for parts in zip(*self._lessons, strict=True))
+        if len(self._lessons) == 1:
+            self.actor.normaliser.update(seen)
+        inputs = self.actor.normaliser(seen)
+        first_rate = LEARNING_RATES[0] / len(self._lessons) ** 0.5
+        for rate in np.linspace(first_rate, LEARNING_RATES[1], UPDATES).tolist():
+            self._optimiser.param_groups[0]["lr"] = rate
+            rows = torch.randint(len(inputs), (BATCH,), generator=self._generator)
+            self._optimiser.zero_grad()
+            self._loss(self.actor.body(inputs[rows]), taught[rows]).backward()
+            self._optimiser.step()
+
+    def _loss(self, heads: Tensor, taught: Tensor) -> Tensor:
+        if isinstance(self.actor, ChoosingActor):
+            return -self.actor.log_probability(heads, taught).mean()
+        taught = taught.clamp(-1, 1)
+        beyond = (taught.abs() == 1) & (heads * taught > 1)  # which is clipped, so no error
+        return nn.functional.smooth_l1_loss(
+            torch.where(beyond, taught, heads), taught, beta=CLOSE_ENOUGH
+        )
