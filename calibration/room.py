@@ -7,7 +7,7 @@ from runtime.rig.board_setup import stop_time_s
 
 USED_REACH = 0.92
 USED_SPEED = 0.85
-HELD_RAD_S, HELD_SINE = 0.4, 0.1
+HELD_RAD_S, HELD_SINE, HELD_S = 0.4, 0.1, 0.08
 LATENCY_S = 0.03  # beside a tick: the link's delay, and the slew
 
 
@@ -18,6 +18,8 @@ class Room:
         self._machine, self._used_reach = machine, share * USED_REACH
         self._accelerations = [0.0] * len(machine.joints)
         self._last = machine.tick
+        self._still_ticks = [0] * len(machine.joints)
+        self._held_ticks = max(2, round(HELD_S * machine.settings.board.rate_hz))
         self.speeds = [0.0] * len(machine.joints)
 
     def update(self) -> None:
@@ -29,11 +31,15 @@ class Room:
             self._accelerations = [
                 (v - u) * per_s for u, v in zip(self.speeds, speeds, strict=True)
             ]
+            stills = zip(self._still_ticks, tick.counts, last.counts, strict=True)
+            self._still_ticks = [(n + 1) * (abs(now - then) <= 1) for n, now, then in stills]
             self.speeds, self._last = speeds, tick
 
     def held_by_gravity(self, j: int, direction: int) -> bool:
-        """Whether a hanging joint's weight has halted it, which the stall guard takes for a jam."""
+        """Whether gravity just balances a push, which the stall guard would take for a jam."""
         joint = self._machine.joints[j]
+        if joint.home == "none":  # a wheel stands still on a pole that falls just as fast
+            return self._still_ticks[j] % self._held_ticks == self._held_ticks - 1
         uphill = direction * math.sin(self._machine.position(j) - joint.hangs_at_rad) > HELD_SINE
         return joint.home == "gravity" and uphill and abs(self.speeds[j]) < HELD_RAD_S
 

@@ -7,6 +7,7 @@ from firmware_protocol.integers import FULL_DUTY
 from firmware_protocol.messages import Fault, Mode
 from runtime.control.braking import brake
 from runtime.control.machine import Machine, Tick
+from runtime.control.swing import REST_S, SETTLE_TIMEOUT_S
 from runtime.faults import RigFault
 from runtime.rig.board_setup import creep_speed, motor_configs, stop_time_s
 
@@ -14,6 +15,7 @@ RAMP_PER_S = 1.0  # how fast the duty rises while the joint stands still
 SMOOTHING_S = 0.04
 BACKWARDS_S = 0.1  # moving the wrong way for this long at creep speed is no mere wobble
 LEAN_S, EASING_DUTY = 0.7, 0.15
+CALM_PACE, THROWN_PACE = 1.5, 4.0  # times the creep speed
 LIFT_PER_S, LIFT_RAD = 0.4, 0.5  # so slowly that it hardly swings
 STOPPING_SHARE = 0.6  # of the stop time: a move ends this early, and brakes the rest of the way
 
@@ -59,8 +61,28 @@ def creep(
         if tick.state.fault == Fault.STALL:
             machine.clear()
             break
+        if machine.joints[joint].reverse_brake and _pace(machine, joint) > THROWN_PACE:
+            machine.disarm()
+            wait_until_calm(machine, joint)
+            effort = speed_share = backwards_s = 0.0
+            last = tick = machine.arm(Mode.CREEP)
     brake(machine, tolerate=())
     return last
+
+
+def wait_until_calm(machine: Machine, joint: int) -> None:
+    """A swinging pole throws a light joint about, and would hammer it on a stop."""
+    start_s = lively_s = machine.tick.time_s
+    while (time_s := machine.read().time_s) < lively_s + REST_S:
+        if _pace(machine, joint) > CALM_PACE:
+            lively_s = time_s
+        if time_s > start_s + SETTLE_TIMEOUT_S:
+            problem = "it keeps moving. Steady it, and anything that swings from it"
+            raise RigFault("homing", machine.names[joint], problem)
+
+
+def _pace(machine: Machine, joint: int) -> float:
+    return abs(machine.speed(joint)) / creep_speed(machine.joints[joint])
 
 
 def lean(machine: Machine, joint: int, direction: int) -> Tick:

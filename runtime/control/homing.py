@@ -2,16 +2,16 @@
 
 import math
 
-from runtime.control.creep import creep, go_to, lean, lift
+from runtime.control.creep import creep, go_to, lean, lift, wait_until_calm
 from runtime.control.machine import Machine, Tick
 from runtime.control.operator import Operator
-from runtime.control.swing import FLICKER_COUNTS, REST_S, SwingCentre
+from runtime.control.swing import FLICKER_COUNTS, SETTLE_TIMEOUT_S, SwingCentre
 from runtime.faults import RigFault
-from runtime.rig.board_setup import creep_speed, joint_configs
+from runtime.rig.board_setup import joint_configs
 
 TRAVEL_TOLERANCE = 0.1
-SETTLE_TIMEOUT_S = 60.0
-PRECISE_PACE, CALM_PACE = 0.25, 1.5  # times the creep speed
+SPRINGINESS = 0.03  # of the travel: the most that a belt or a stop gives
+PRECISE_PACE = 0.25
 SETTLING_S = 0.1
 MAX_DRIFT_RAD = math.radians(3)
 
@@ -32,7 +32,7 @@ def home(machine: Machine, operator: Operator, by_hand: bool = False) -> None:
         machine.forget_spans()
     for j in swept:
         if machine.joints[j].reverse_brake:
-            _wait_until_calm(machine, j)
+            wait_until_calm(machine, j)
         _home_between_ends(machine, j)
     if swept:
         check_shaken(machine)
@@ -75,7 +75,7 @@ def find_ends(machine: Machine, j: int, precisely: bool = False) -> dict[int, fl
 def find_end(machine: Machine, j: int, direction: int, precisely: bool = False) -> float:
     if machine.joints[j].home == "stop":
         stalled_at = creep(machine, j, direction, lambda tick: False, until_stall=True).counts[j]
-        return lean(machine, j, direction).counts[j] if precisely else stalled_at
+        return _leaning_count(machine, j, direction, stalled_at) if precisely else stalled_at
     end = _meet_switch(machine, j, direction)
     if precisely:  # a second time, so slowly that a tick is a short way
         creep(machine, j, -direction, lambda tick: not tick.pressed(j, direction))
@@ -84,16 +84,13 @@ def find_end(machine: Machine, j: int, direction: int, precisely: bool = False) 
     return end
 
 
-def _wait_until_calm(machine: Machine, j: int) -> None:
-    """A swinging pole throws a light joint about, and would hammer it on the stop."""
-    start_s = lively_s = machine.tick.time_s
-    while (time_s := machine.read().time_s) < lively_s + REST_S:
-        if abs(machine.speed(j)) > CALM_PACE * creep_speed(machine.joints[j]):
-            lively_s = time_s
-        if time_s > start_s + SETTLE_TIMEOUT_S:
-            raise RigFault(
-                "homing", machine.names[j], "it keeps moving. Steady what swings from it"
-            )
+def _leaning_count(machine: Machine, j: int, direction: int, stalled_at: int) -> int:
+    """A load may pull the joint off its stop while the motor is off. Then the stall must serve."""
+    with machine.tracing() as ticks:
+        count = lean(machine, j, direction).counts[j]
+    strayed = max(abs(tick.counts[j] - stalled_at) for tick in ticks)
+    joint = machine.joints[j]
+    return count if strayed <= SPRINGINESS * joint.travel * joint.counts_per_unit else stalled_at
 
 
 def _home_between_ends(machine: Machine, j: int) -> None:

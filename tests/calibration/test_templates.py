@@ -38,3 +38,10 @@ def test_a_miswired_template_is_measured_and_fitted(tmp_path, capsys, template):
     nominal = build_model(load_rig(template))
     for name in rig.settings.randomise.payload_kg.keys() - objects_of(rig):
         assert rig.physics.bodies[name].mass_kg < 2 * nominal.body(name).mass[0]  # without its load
+
+
+def test_a_load_that_pulls_a_joint_off_its_stop_does_not_shorten_its_travel(tmp_path):
+    folder = rig_folder(tmp_path, template="servo")
+    args = ["calibrate", str(folder), "--port", "virtual:seed=4", "--yes", "--only", "ends"]
+    assert main(args) == 0
+    assert load_rig(folder).settings.joints["arm"].scale == 3200

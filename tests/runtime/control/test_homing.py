@@ -102,11 +102,12 @@ def test_a_hanging_joint_that_its_motor_cannot_be_seen_to_lift_is_not_homed(tmp_
         sticky_pendulum(tmp_path, math.pi, miswire=lambda counts: (0,))
 
 
-def test_a_light_arm_is_not_taken_to_its_stops_while_its_pole_throws_it_about(tmp_path):
+@pytest.mark.parametrize("pole_rad", [0.1, 0.0], ids=["falling", "stuck upright"])
+def test_a_light_arm_is_not_taken_to_its_stops_while_its_pole_throws_it_about(tmp_path, pole_rad):
     truth = random_furuta(0)
     drive = replace(truth.drive, counts=2048)
-    hard = HardRig(tmp_path, replace(truth, drive=drive, pole_counts=2048))
-    hard.plant.angles[:], hard.plant.rotor = [-1.0, 0.1], -1.0
+    hard = HardRig(tmp_path, replace(truth, drive=drive, pole_counts=2048, tilt_rad=0.0))
+    hard.plant.angles[:], hard.plant.rotor = [0.0, pole_rad], 0.0
     port = hard.replug()
     machine = Machine(load_rig(tmp_path).settings, port)
     machine.start()
