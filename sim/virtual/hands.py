@@ -13,6 +13,7 @@ CARRY_SPEED = {"m": 0.3, "rad": 3.0}
 SHOVE_SPEED = 0.4  # of the joint's speed limit
 SHOVE_RESPONSE_S = 0.005  # stiff enough to overpower the motor
 SHOVE_MS = 1500
+KNOCK_RAD_S, KNOCK_MS = 4.0, 400
 REACTION_MS = 150
 PLACING_MS = 1000
 HOLD_ERROR_RAD = 0.005
@@ -65,10 +66,11 @@ class Hands:
         self._grips[joint] = _Grip(position, position, math.inf)
 
     def shove(self, joint: int) -> None:
-        """Pushes a joint outwards until the board gives up."""
-        speed = SHOVE_SPEED * self._joints[joint].max_speed
+        """Pushes a joint outwards until the board gives up, or knocks a pole over."""
+        hangs = self._joints[joint].home == "gravity"
+        speed = KNOCK_RAD_S if hangs else SHOVE_SPEED * self._joints[joint].max_speed
         self._shove_speed = math.copysign(speed, self._plant.positions[0, joint])
-        self._shoved, self._shove_ms = joint, SHOVE_MS
+        self._shoved, self._shove_ms = joint, KNOCK_MS if hangs else SHOVE_MS
 
     def act(self, elapsed_ms: int, armed: bool) -> None:
         """Call it after each physics step."""

@@ -1,8 +1,10 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from runtime import load_rig
-from runtime.rig.board_setup import encoder_warnings
+from runtime.rig.board_setup import encoder_warnings, wiring_of
 from runtime.rig.templates import template_names
 from sim.episodes import Episodes
 
@@ -23,3 +25,18 @@ def test_a_templates_pole_hangs_until_it_is_driven(name):
     for _ in range(5):
         episodes.step(np.ones((8, 1)))
     assert (episodes.plant.speeds[:, 0] > 0.3).all()
+
+
+@pytest.mark.parametrize("name", template_names())
+def test_the_manual_has_each_templates_wiring(name):
+    wiring = wiring_of(load_rig(name).settings)
+    joints = wiring.joints
+    cells = [
+        [f"`{name}`"],
+        [f"{j.name} {j.a}, {j.b}" for j in joints],
+        [f"{joints[m.joint].name} {', '.join(m.pins.values())}" for m in wiring.motors],
+        [f"{j.name} {j.min_switch}, {j.max_switch}" for j in joints if j.min_switch],
+        [wiring.estop],
+    ]
+    row = " | ".join("; ".join(cell) for cell in cells).replace("  ", " ")
+    assert f"| {row} |" in (Path(__file__).parents[3] / "docs/templates.md").read_text("utf-8")
