@@ -13,7 +13,7 @@ from calibration.identification.trial import Trial
 from runtime.rig.schema import Settings
 
 # `poise record` drives a rig hard, so its motion dwarfs the noise. Other logs may only balance.
-MAX_UNEXPLAINED_OWN, MAX_UNEXPLAINED_FOREIGN = 0.3, 0.5
+MAX_UNEXPLAINED_OWN, MAX_UNEXPLAINED_FOREIGN = 0.25, 0.5
 CLEARLY_BETTER = 0.25  # in a search's score
 MAX_DOUBTS = 4.0  # from the model's own value
 
