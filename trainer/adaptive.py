@@ -4,6 +4,8 @@ Some practice episodes are probes, with one parameter at one end of its range, a
 as usual. So a range that the policy finds hard doesn't hold back one that it finds easy.
 """
 
+from collections import deque
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -14,7 +16,9 @@ from sim.draws import UNIFORM, Draws
 
 PROBE_SHARE = 0.5
 PROBES = 20  # of one end, for each verdict
-WIDEN_AT, NARROW_UNDER = 0.9, 0.6  # rates of success
+WIDEN_AT, NARROW_UNDER = 0.9, 0.75  # their rate of success
+# So few probes pass by luck now and then, so the other episodes must be going well too.
+USUAL_EPISODES, USUAL_RATE = 200, 0.95
 STEP_SHARE, MAX_STEPS = 0.15, 20  # of the width in rig.toml
 SETTLED_VERDICTS = 4  # in a row, with no new record
 # How far an end may go. A scale whose range starts above zero moves by ratios instead.
@@ -37,6 +41,7 @@ class Adaptive:
         ]
         self._probing = np.full(len(draws.delay_s), -1)  # each rig's end
         self._results: list[list[bool]] = [[] for _ in self._ends]
+        self._usual: deque[bool] = deque(maxlen=USUAL_EPISODES)
         self._records = [steps.get(f"{name}.{side}", 0) for name, side in self._ends]
         self._stale = [0] * len(self._ends)  # verdicts since each record
         draws.ranges = self._ranges()
@@ -67,6 +72,8 @@ class Adaptive:
             if (end := self._probing[row]) >= 0:
                 self._note(end, bool(succeeded[row]))
                 self._draws.pinned[self._ends[end][0]][row] = np.nan
+            else:
+                self._usual.append(bool(succeeded[row]))
             probes = self._rng.random() < PROBE_SHARE
             self._probing[row] = end = self._rng.integers(len(self._ends)) if probes else -1
             if probes:
@@ -80,7 +87,8 @@ class Adaptive:
             return
         rate, steps = np.mean(results), self._steps.get(f"{name}.{side}", 0)
         results.clear()
-        if rate >= WIDEN_AT and self._end(name, side, steps + 1) != self._end(name, side, steps):
+        holds = rate >= WIDEN_AT and sum(self._usual) >= USUAL_RATE * len(self._usual)
+        if holds and self._end(name, side, steps + 1) != self._end(name, side, steps):
             steps += 1
         elif rate < NARROW_UNDER:
             steps = max(steps - 1, 0)
