@@ -5,9 +5,10 @@ Run from the repository's root: python -m benchmarks.reverse_braking
 
 import numpy as np
 
+from firmware_protocol.board import RECOVERABLE
 from runtime import load_rig
 from runtime.connection import started
-from runtime.control.braking import RECOVERABLE, brake
+from runtime.control.braking import brake
 from runtime.control.creep import go_to
 from runtime.control.homing import home
 from sim.virtual.port import VirtualPort

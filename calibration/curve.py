@@ -8,9 +8,9 @@ import numpy as np
 from calibration import estimates, stopping
 from calibration.bench import Bench
 from calibration.room import Room
+from firmware_protocol.board import RECOVERABLE
 from firmware_protocol.integers import FULL_DUTY
 from firmware_protocol.messages import Mode
-from runtime.control.braking import RECOVERABLE
 from runtime.control.creep import go_to
 from runtime.rig.board_setup import creep_speed, stop_time_s
 from runtime.rig.values import MAX_DEAD_BAND

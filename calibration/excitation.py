@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibration.room import Room
+from firmware_protocol.board import RECOVERABLE
 from firmware_protocol.integers import FULL_DUTY
 from firmware_protocol.messages import Mode
 from runtime.control import homing
-from runtime.control.braking import RECOVERABLE, brake, opposing_duty
+from runtime.control.braking import brake, opposing_duty
 from runtime.control.creep import recentre
 from runtime.control.machine import Machine
 from runtime.control.supervisor import BRAKING_S

@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from calibration.room import Room
+from firmware_protocol.board import RECOVERABLE
 from firmware_protocol.guards import HEAT_SHIFT
 from firmware_protocol.integers import FULL_DUTY
 from firmware_protocol.messages import Mode
-from runtime.control.braking import RECOVERABLE, brake
+from runtime.control.braking import brake
 from runtime.control.machine import Machine, Tick
 from runtime.policy.signals import Floats
 

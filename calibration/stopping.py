@@ -1,9 +1,10 @@
 """How a joint stops: how hard the host may brake it, and how far it then goes."""
 
 from calibration.room import Room
+from firmware_protocol.board import RECOVERABLE
 from firmware_protocol.integers import FULL_DUTY
 from firmware_protocol.messages import Mode
-from runtime.control.braking import CALM_SHARE, RECOVERABLE, brake
+from runtime.control.braking import CALM_SHARE, brake
 from runtime.control.machine import Machine
 from runtime.rig.board_setup import creep_speed
 

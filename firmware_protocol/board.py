@@ -47,6 +47,9 @@ MAX_CREEP_MS = 20_000
 ERROR_SCORE = 128
 MAX_ERROR_SCORE = 8 * ERROR_SCORE
 
+RECOVERABLE = (Fault.TRAVEL, Fault.SPEED)  # by a safety reset
+OVERRIDING = (Fault.ESTOP, Fault.ENCODER_ERRORS, Fault.WATCHDOG)  # these come when disarmed too
+
 _UNSET_JOINT = ConfigureJoint(
     index=0, reversed=0, coupled=0, homed=0, centre=0, reach=0,
     max_speed=0, creep_speed=0, stop_ms=0, still_counts=0,
@@ -130,8 +133,8 @@ class Board:
             self._duties = [self._next_duty(m) for m in range(len(self._motors))]
 
     def trip(self, fault: Fault, culprit: int = 0) -> None:
-        """The one way into a fault. The first is the one that is kept."""
-        if self.status != Status.FAULT:
+        """The one way into a fault. The first is kept, unless a reset would hide a graver one."""
+        if self.status != Status.FAULT or (self.fault in RECOVERABLE and fault in OVERRIDING):
             self.fault, self._culprit = fault, culprit
             self._switch_off(Status.FAULT)
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from firmware_protocol.board import RECOVERABLE
 from firmware_protocol.integers import FULL_DUTY
 from firmware_protocol.messages import Fault, Mode, Status
 from runtime.control import homing
@@ -75,18 +76,23 @@ class Connection:
         """
         # Imported here, so that connecting does not wait for onnxruntime.
         from runtime.control.supervisor import Outcome, Supervisor, orders_for
-        from runtime.policy.file import card_of
+        from runtime.policy.file import Policy, card_of
         from runtime.policy.fit import check_fit
 
         machine, rig, outcome = self._machine, self._rig, Outcome()
         self.disarm()
         if seconds is not None and not seconds > 0:
             raise BadInput("The seconds must be more than 0; leave them out to run until Ctrl-C.")
+        if not isinstance(policy, Policy):
+            raise BadInput("That is no policy; open its file with runtime.Policy(path).")
         check_fit(card_of(policy), rig)
+        if machine.tick.state.fault in RECOVERABLE:  # the last run's time was up during a reset
+            machine.clear()
         orders, began_s = orders_for(policy, rig), machine.tick.time_s - machine.waited_s
 
         def wanted(time_s: float) -> list[float]:
-            orders.set((goals(self._reading(time_s)) if callable(goals) else goals) or {})
+            given = goals(self._reading(time_s)) if callable(goals) else goals
+            orders.set({} if given is None else given)
             return orders.wanted(time_s)
 
         if not callable(goals):

@@ -6,6 +6,7 @@ so tables are walked here.
 
 import math
 import types
+from collections.abc import Container
 from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
 import msgspec
@@ -65,7 +66,9 @@ def _convert_table(data: dict[str, Any], kind: type[Table], path: str) -> Table:
     for key, value in data.items():
         name = key.lower()
         if name not in fields:
-            raise TableError(path, f"unknown key {_shown(key)}; {suggestion(key, fields)}")
+            raise TableError(
+                path, f"unknown key {_shown(key)}; {suggestion(_twin(name, fields), fields)}"
+            )
         if name in values:
             raise TableError(path, f"{name} is given twice; keep one")
         values[name] = _convert(value, fields[name].type, _join(path, name))
@@ -75,6 +78,12 @@ def _convert_table(data: dict[str, Any], kind: type[Table], path: str) -> Table:
         return kind(**values)
     except ValueError as error:
         raise TableError(path, str(error)) from error
+
+
+def _twin(key: str, known: Container[str]) -> str:
+    """The nearest spelling to a key in radians would be a speed, where degrees are meant."""
+    in_degrees = key.removesuffix("_rad") + "_deg"
+    return in_degrees if in_degrees in known else key
 
 
 def _convert_value(value: Any, kind: Any, path: str) -> Any:

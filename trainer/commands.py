@@ -49,6 +49,7 @@ def train(
         )
         summary += f"\nThat is on the ranges of rig.toml. Training widened them to:{''.join(pairs)}"
     if not result.solved:
+        summary += "\nSolving takes a test at 99% on 512 rigs, within the task's solved_rms_duty."
         summary += f"\nGo on with --resume{'' if result.interrupted else ' and more --steps'}."
     report(as_json, asdict(result), summary)
     return 0 if result.solved else 1

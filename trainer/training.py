@@ -1,5 +1,6 @@
 """A training run, from a rig to a folder with a policy, a checkpoint and logs."""
 
+import logging
 import math
 import os
 import threading
@@ -24,6 +25,7 @@ from sim.render.screens import CannotRender
 from trainer.adaptive import Adaptive
 from trainer.checkpoint import Checkpoint, Job, Progress, save_checkpoint
 from trainer.collector import Collector
+from trainer.conformance.stall import false_stalls
 from trainer.evaluation import Evaluation, Player, Stream, evaluate
 from trainer.export import actor_graph, policy_file, portable
 from trainer.film import DRAFT, episode_gif
@@ -75,6 +77,8 @@ def train(
     stop = threading.Event()
     with on_stop_signal(stop.set), one_thread():
         run = _Run(rig, out, task, seed, adaptive, resume)
+        for doubt in false_stalls(rig):
+            logging.getLogger(__name__).warning("Warning: %s.", doubt)
         max_steps = steps or DEFAULT_STEPS
         with closing(Logs(out, run.progress.history, max_steps, progress)) as logs:
             saved_s = -math.inf

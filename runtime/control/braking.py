@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 
+from firmware_protocol.board import RECOVERABLE
 from firmware_protocol.integers import FULL_DUTY
 from firmware_protocol.messages import Fault, Mode, Status
 from runtime.control.machine import Machine
 from runtime.rig.hardware import Joint, Motor
 
-RECOVERABLE = (Fault.TRAVEL, Fault.SPEED)
+STRONG_DUTY, RINGING_S = 0.3, 0.15
 LONGEST_S = 3.0
 STILL_SHARE, CALM_SHARE = 0.01, 0.03  # of the speed that earns full duty
 CALM_S = 0.3  # a joint that a pole swings to and fro is never calm for so long
@@ -32,14 +33,36 @@ def opposing_duty(joint: Joint, motor: Motor, speed: float) -> float:
     return math.copysign(min(effort, motor.max_duty), -speed)
 
 
+class _Gain:
+    """Halved by strong pushes both ways close together, which come from too much of it."""
+
+    def __init__(self) -> None:
+        self.share, self._strong_duty, self._strong_s = 1.0, 0.0, -math.inf
+
+    def heard(self, duty: float, time_s: float) -> float:
+        if abs(duty) >= STRONG_DUTY:
+            if duty * self._strong_duty < 0 and time_s < self._strong_s + RINGING_S:
+                self.share /= 2
+            self._strong_duty, self._strong_s = duty, time_s
+        return duty
+
+
 def _drive_to_rest(machine: Machine, joints: list[int], tolerate: Sequence[Fault]) -> None:
     motors = [(machine.names.index(m.joint), m) for m in machine.settings.motors.values()]
-    tick = machine.tick
+    tick, gains = machine.tick, [_Gain() for _ in machine.joints]
     lively_s, give_up_s, rearm_s = tick.time_s, tick.time_s + LONGEST_S, -math.inf
     while tick.time_s < min(lively_s + CALM_S, give_up_s):
         if tick.state.status == Status.ARMED:
-            duties = [opposing_duty(machine.joints[j], m, machine.speed(j)) for j, m in motors]
+            duties = [
+                gains[j].heard(
+                    opposing_duty(machine.joints[j], m, gains[j].share * machine.speed(j)),
+                    tick.time_s,
+                )
+                for j, m in motors
+            ]
             machine.drive([round(duty * FULL_DUTY) for duty in duties])
+        elif tick.state.fault not in (Fault.NONE, *tolerate):
+            raise machine.fault_of(tick.state)
         elif tick.time_s >= rearm_s:  # else the last request may still be on its way
             machine.rearm_to_brake(joints)
             rearm_s = tick.time_s + machine.settings.safety.command_timeout_s

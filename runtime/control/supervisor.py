@@ -1,17 +1,17 @@
 """A run: episodes of the policy, with a safety reset between them, until time is up or a fault."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from firmware_protocol.board import RECOVERABLE
 from firmware_protocol.integers import FULL_DUTY
 from firmware_protocol.messages import Mode, Status
 from runtime.control import homing
-from runtime.control.braking import RECOVERABLE, brake
+from runtime.control.braking import brake
 from runtime.control.creep import recentre
 from runtime.control.grasp import grasp
 from runtime.control.machine import Machine
@@ -20,12 +20,12 @@ from runtime.control.operator import Operator
 from runtime.faults import RigFault, fault_name
 from runtime.policy.controller import Controller
 from runtime.policy.file import Policy, card_of, fresh_controller
-from runtime.policy.signals import Floats
 from runtime.rig import Rig
+from runtime.rig.mjcf import joint_names, parse_model
 from runtime.rig.task import StartUpright, Task
 from runtime.task.judge import ENDINGS, Judge
 from runtime.task.orders import Orders
-from runtime.task.state import State, by_name
+from runtime.task.state import Measured, State, by_name
 
 BRAKING_S = 0.6
 STEADY_S = 0.3  # a pole passing through upright is not being held there
@@ -61,11 +61,6 @@ class _TimeIsUp(Exception):
     pass
 
 
-def _unmeasured() -> Floats:
-    """A user's function may ask for a joint that only the simulator knows."""
-    return np.array([np.nan])
-
-
 def own_task(policy: Policy, rig: Rig) -> Task:
     """The rig's task comes before the policy's copy of it, as its terms are the user's limits."""
     return rig.settings.tasks.get(policy.task, card_of(policy).interface.task)
@@ -95,6 +90,7 @@ class Supervisor:
         self._dry_run, self._say, self._on_board = dry_run, say, on_board
         self._task = own_task(policy, rig)
         self._judge = Judge(rig, self._task)
+        self._modelled = joint_names(parse_model(rig.model_path, rig.model_xml))
         self._first_tick_s: float | None = None
         # A function of the user's that fails should do so before a motor moves.
         at_rest = self._state(
@@ -175,8 +171,8 @@ class Supervisor:
         settings, observer = self._machine.settings, controller.observer
         return State(
             np.array([time_s]),
-            defaultdict(_unmeasured, by_name(settings.joints, observer.positions)),
-            defaultdict(_unmeasured, by_name(settings.joints, observer.speeds)),
+            Measured(self._modelled, by_name(settings.joints, observer.positions)),
+            Measured(self._modelled, by_name(settings.joints, observer.speeds)),
             by_name(card_of(self._policy).interface.task.goals, observer.goals.positions),
             by_name(settings.motors, np.array([duties]) / FULL_DUTY),
         )

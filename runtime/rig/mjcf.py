@@ -13,13 +13,19 @@ def check_model(path: Path, xml: str, settings: Settings) -> None:
     root = parse_model(path, xml)
     if root.tag != "mujoco":
         raise BadInput(f"{path} is not MJCF; its outermost element must be <mujoco>.")
-    if any(root.find(f".//{tag}") is not None for tag in ("include", "attach", "replicate")):
-        return  # only MuJoCo can tell which joints there are
-    names = [joint.get("name", "") for joint in root.iterfind(".//body//joint")]
+    if (names := joint_names(root)) is None:
+        return
     for name in settings.joints:
         if name not in names:
             hint = suggestion(name, filter(None, names))
             raise BadInput(f"{path} has no joint {name!r}, which rig.toml names; {hint}")
+
+
+def joint_names(root: ElementTree.Element) -> list[str] | None:
+    """None if only MuJoCo can tell which there are."""
+    if any(root.find(f".//{tag}") is not None for tag in ("include", "attach", "replicate")):
+        return None
+    return [joint.get("name", "") for joint in root.iterfind(".//body//joint")]
 
 
 def model_digest(path: Path, xml: str) -> str:

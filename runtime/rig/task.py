@@ -193,6 +193,9 @@ def _term_problems(term: Reward | Success | End, name: str, joint: Joint) -> Ite
             how, unit = ("slides, so it has no angle", "m") if joint.slides else ("turns", "deg")
             yield f"{name!r} {how}; for {term.limit.key}, use {term.limit.key.split('_')[0]}_{unit}"
         of_position = not term.limit.of_speed
+        wraps = of_position and term.joint and not joint.travel
+        if isinstance(term, End) and wraps and term.limit.value >= math.pi:
+            yield f"{name!r} turns freely, so it is never beyond 180 degrees; use a function"
     else:
         if term.term in ("offset", "edge") and not joint.travel:
             yield f"the term {term.term!r} needs a joint with travel"

@@ -65,13 +65,14 @@ def _checked(function: Callable[[State], object], path: Path, name: str) -> Func
         except (Exception, SystemExit) as error:
             raise _failed(path, error, state) from error
         try:
-            values = np.broadcast_to(np.asarray(result, np.float64), state.time_s.shape)
+            # One number for many rigs has mixed them up, as np.any and np.linalg.norm do.
+            values = np.asarray(result, np.float64).reshape(state.time_s.shape)
         except (TypeError, ValueError):
             values = np.array(np.nan)
         if not np.isfinite(values).all():
             raise BadInput(
                 f"{path}: {name} must return a finite number, or True or False, for each rig; "
-                f"it returned {one_line(Exception(result), 60)}."
+                f"it returned {one_line(Exception(result), 60)}.\nWork element by element."
             )
         return values
 

@@ -77,6 +77,8 @@ class Orders:
         return {match["name"] or next(iter(self.units), ""): value or 0.0}, at_s
 
     def checked(self, goals: Mapping[str, object]) -> dict[str, float]:
+        if not isinstance(goals, Mapping):
+            raise BadInput('Give the goals by name, as in {"angle": 0.5}.')
         checked, spelled = {}, {name.lower(): name for name in self.units}
         for given, value in dict(goals).items():
             if not self.units:

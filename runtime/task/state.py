@@ -19,6 +19,19 @@ class State:
     duties: Mapping[str, Floats]  # by motor: the last command, from -1 to 1
 
 
+class Measured(dict[str, Floats]):
+    """Gives NaN for a joint that the model has, or may have, but no encoder measures."""
+
+    def __init__(self, modelled: list[str] | None, columns: Mapping[str, Floats]) -> None:
+        super().__init__(columns)
+        self._modelled = modelled
+
+    def __missing__(self, name: str) -> Floats:
+        if self._modelled is None or name in self._modelled:
+            return np.array([np.nan])
+        raise KeyError(name)
+
+
 def by_name(names: Iterable[str], table: Floats) -> dict[str, Floats]:
     """The columns of (rigs, names). They are read-only, as every term shares them."""
     columns = table.T

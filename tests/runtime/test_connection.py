@@ -62,3 +62,11 @@ def test_a_rig_can_be_homed_again(virtual):
         board.home()
         believed_m = board.read().positions["cart"]
     assert believed_m == pytest.approx(virtual.plant.positions[0, 0], abs=0.003)
+
+
+def test_a_run_that_ends_during_a_reset_leaves_the_next_free_to_start(trained_policy):
+    with runtime.connect("cartpole", "virtual:shove@4") as rig:
+        assert rig.run(runtime.Policy(trained_policy), seconds=4.8).upright_s == 0
+        assert rig.run(runtime.Policy(trained_policy), seconds=15).upright_s > 3
+        with pytest.raises(runtime.BadInput, match="no policy"):
+            rig.run(trained_policy)

@@ -48,6 +48,11 @@ def test_without_success_it_stays_at_the_written_ranges(cartpole):
 def test_the_ranges_reach_the_policy_file_and_survive_a_resume(tmp_path, monkeypatch):
     monkeypatch.setattr(adaptive, "PROBES", 3)
     easy = {"episode_s = 10": "episode_s = 0.6", "within_deg = 5": "within_deg = 170"}
+    easy |= {
+        "end = {": "# end = {",
+        "max_speed_rad_s = 12": "max_speed_rad_s = 40",
+        "= 3.5": "= 30",
+    }
     rig, out = edited_rig(tmp_path / "rig", easy, template="servo"), tmp_path / "run"
     first = train(rig, out, steps=16_000, adaptive=True, progress=False)
     later = train(rig, out, steps=32_000, resume=True, progress=False)

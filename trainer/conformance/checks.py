@@ -22,6 +22,7 @@ from sim.episodes import Episodes
 from sim.gym import make
 from sim.starts import draw_starts
 from trainer.conformance.parity import trace_both
+from trainer.conformance.stall import false_stalls
 from trainer.export import actor_graph, policy_file
 from trainer.networks import new_actor
 
@@ -115,6 +116,10 @@ def mirror(rig: Rig, task: str) -> str | None:
     return None
 
 
+def stall_guard(rig: Rig, task: str) -> str | None:
+    return next(false_stalls(rig), None)
+
+
 def deployment(rig: Rig, task: str) -> str | None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "policy.onnx"
@@ -139,6 +144,7 @@ CHECKS: tuple[Callable[[Rig, str], str | None], ...] = (
     determinism,
     signals,
     mirror,
+    stall_guard,
     deployment,
 )
 

@@ -33,8 +33,11 @@ void switch_off(Status status) {
     for (uint8_t m = 0; m < MOTORS; m++) board.motors[m].target = board.motors[m].duty = 0;
 }
 
+bool recoverable(void) { return board.fault == FAULT_TRAVEL || board.fault == FAULT_SPEED; }
+
 void board_trip(Fault fault, uint8_t culprit) {
-    if (board.status == STATUS_FAULT) return;
+    bool grave = fault == FAULT_ESTOP || fault == FAULT_ENCODER_ERRORS || fault == FAULT_WATCHDOG;
+    if (board.status == STATUS_FAULT && !(grave && recoverable())) return;
     board.fault = fault;
     board.culprit = culprit;
     switch_off(STATUS_FAULT);

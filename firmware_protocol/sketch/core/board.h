@@ -16,7 +16,7 @@ void board_boot(uint16_t boot);  // with a policy, it takes some tens of millise
 void board_step(const Sample *sample);  // every millisecond
 void board_receive(uint8_t byte);
 
-// The one way into a fault. The first is the one that is kept.
+// The one way into a fault. The first is kept, unless a safety reset would hide a graver one.
 void board_trip(Fault fault, uint8_t culprit);
 
 // A bridge's duty, as wired. Zero brakes. Any of the calls above may change it.

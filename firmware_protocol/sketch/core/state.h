@@ -43,6 +43,7 @@ extern Board board;
 enum { MIN_SWITCH = 1, MAX_SWITCH = 2 };
 
 uint8_t pressed_switches(uint8_t joint);
+bool recoverable(void);  // the fault is one that a safety reset may clear
 Result begin_mode(Mode mode);
 Result disarm(void);
 Result clear_fault(void);

@@ -6,6 +6,7 @@
 enum { EFFORT_SHIFT = 8 };  // at rest, a thousandth of duty a millisecond
 enum { LIFT_PER_S = 400, LIFT_TURN = 13 };  // thousandths of duty; and a 13th of a turn at most
 enum { CALM_MS = 300, LONGEST_BRAKE_MS = 3000 };
+enum { STRONG_DUTY = 300, RINGING_MS = 150 };
 enum { STILL_PART = 100, CALM_PART = 33 };  // of the speed that earns full duty
 
 const Mechanics mechanics[JOINTS] = MECHANICS_TABLE;
@@ -14,6 +15,12 @@ static uint8_t j;
 static int8_t direction;
 static int32_t from, last[JOINTS], effort;
 static uint16_t elapsed_ms, calm_ms;
+
+static struct {
+    int16_t duty;  // the last strong one
+    uint16_t at_ms;
+    uint8_t halvings;
+} pushes[JOINTS];
 
 static Motor *motor_of(uint8_t joint) { return &board.motors[mechanics[joint].motor]; }
 
@@ -63,6 +70,7 @@ void brake_begin(void) {
         const Joint *joint = &board.joints[k];
         last[k] = wrapped_difference(joint->count, joint->speed * BRAKE_WINDOW_MS >> SPEED_SHIFT);
         if (!mechanics[k].reverse_brake) continue;
+        pushes[k].duty = pushes[k].halvings = 0;
         // Until the next policy, or the travel guard would trip again at once.
         board.joints[k].config.stop_ms = 0;
         clear_fault();
@@ -75,12 +83,19 @@ static void oppose(uint8_t k) {
     const Mechanics *own = &mechanics[k];
     int32_t moved = wrapped_difference(board.joints[k].count, last[k]);
     int32_t way = (int32_t)magnitude(moved);
+    if (way * CALM_PART > own->reverse_brake) calm_ms = 0;
+    way >>= pushes[k].halvings;
     if (way > own->reverse_brake) way = own->reverse_brake;
     int16_t duty = moved < 0 ? own->forwards_band : own->backwards_band;
     duty += (int16_t)(way * FULL_DUTY / own->reverse_brake);
     motor_of(k)->target = way * STILL_PART <= own->reverse_brake ? 0 : moved < 0 ? duty : -duty;
-    if (way * CALM_PART > own->reverse_brake) calm_ms = 0;
     last[k] = board.joints[k].count;
+    if (duty < STRONG_DUTY) return;
+    // Strong pushes both ways, so close together, come from too much gain.
+    bool reversed = (int32_t)pushes[k].duty * motor_of(k)->target < 0;
+    if (reversed && elapsed_ms - pushes[k].at_ms < RINGING_MS) pushes[k].halvings++;
+    pushes[k].duty = motor_of(k)->target;
+    pushes[k].at_ms = elapsed_ms;
 }
 
 bool brake_step(void) {

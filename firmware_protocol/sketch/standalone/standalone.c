@@ -95,10 +95,7 @@ static bool episode_over(void) {
     return over;
 }
 
-static bool recovering(void) {
-    bool recoverable = board.fault == FAULT_TRAVEL || board.fault == FAULT_SPEED;
-    return !board.hosted && recoverable && phase >= RUNNING;
-}
+static bool recovering(void) { return !board.hosted && recoverable() && phase >= RUNNING; }
 
 static void reset(void) {
     clear_fault();
@@ -151,7 +148,6 @@ void standalone_step(void) {
     }
     board.command_age_ms = 0;  // there is no link to watch, and the chip's watchdog minds this loop
     follow_spans();
-    if (recovering() && board.inputs & ESTOP_BIT) board.fault = FAULT_ESTOP;
     if (phase == HOMING) homing_take_fault();
     bool faulted = board.status == STATUS_FAULT && !recovering();
     if (faulted) phase = IDLE;
@@ -159,7 +155,7 @@ void standalone_step(void) {
         carry_on();
     } else if (faulted) {
         if (pilot_ready()) clear_fault();  // starting takes a second press
-    } else if (phase == IDLE || phase == AWAITING_REST) {
+    } else if (phase == IDLE) {
         start();
     } else {
         disarm();

@@ -97,18 +97,28 @@ def test_autostart_waits_until_the_rig_is_still(embedded):
     assert board.run_until(lambda: any(board.duties), 4) > 2000
 
 
+def test_a_press_calls_off_an_autostart(embedded):
+    (board := embedded(autostart=True)).press()
+    board.hands.ask("let_hang", joint="pole")
+    assert (stays_off(board, 5), board.driven_at_ms) == (True, 0)
+
+
 def test_a_button_that_is_stuck_down_starts_nothing(embedded):
     (board := embedded()).button_down = True
     assert stays_off(board)
 
 
-def test_an_estop_during_a_reset_is_not_forgotten(balancing):
+@pytest.mark.parametrize(
+    ("grave", "fault"), [("estop", Fault.ESTOP), ("miscount", Fault.ENCODER_ERRORS)]
+)
+def test_a_grave_fault_during_a_reset_is_not_forgotten(balancing, grave, fault):
     balancing.strike("shove")
     balancing.run_until(lambda: balancing.faults, 2)
-    balancing.strike("estop")
+    balancing.strike(grave)
     balancing.run(0.05)
     balancing.release_estop()
-    assert (stays_off(balancing), balancing.state.fault) == (True, Fault.ESTOP)
+    balancing._miscounting.clear()
+    assert (stays_off(balancing), balancing.state.fault) == (True, fault)
 
 
 @pytest.mark.parametrize(

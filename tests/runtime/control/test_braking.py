@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
+from firmware_protocol.board import RECOVERABLE
 from firmware_protocol.messages import Fault, Mode
-from runtime import BadInput, load_rig
+from runtime import BadInput, RigFault, load_rig
 from runtime.connection import started
-from runtime.control.braking import RECOVERABLE, brake
+from runtime.control.braking import brake
 from runtime.control.creep import go_to
 from runtime.control.homing import home
 from runtime.rig.calibration import Calibration
@@ -56,6 +57,31 @@ def test_the_guard_looks_ahead_again_afterwards():
             assert charge(machine, 1000) < 1.2  # its reach is 2.2
             brake(machine)
             go_to(machine, 0)
+
+
+def test_too_much_gain_is_turned_down(tmp_path):
+    rig = edited_rig(
+        tmp_path, {"reverse_brake_rad_s = 12": "reverse_brake_rad_s = 1"}, template="furuta"
+    )
+    port = virtual_port(rig)
+    with started(rig, port) as machine:
+        home(machine, port)
+        charge(machine, 1000)
+        from_ms = port.rig.now_ms
+        brake(machine)
+    assert np.sqrt(np.mean(np.square(port.rig.duty_log[from_ms + 1000 :]))) < 300
+
+
+def test_it_clears_no_fault_that_it_was_not_told_to_tolerate():
+    rig = load_rig("furuta")
+    port = virtual_port(rig)
+    with started(rig, port) as machine:
+        home(machine, port)
+        machine.arm(Mode.RUN)
+        port.rig.board.trip(Fault.STALL)
+        machine.disarm()
+        with pytest.raises(RigFault, match="stall"):
+            brake(machine)
 
 
 def test_only_the_user_can_allow_reverse_braking(cartpole):

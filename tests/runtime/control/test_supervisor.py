@@ -8,9 +8,12 @@ import pytest
 from runtime import Policy
 from runtime.control.session import run_policy
 from sim.model import stop_position
+from sim.virtual.options import Injection
+from sim.virtual.port import VirtualPort
 from tests.rigs import (
     NO_SWITCHES,
     REVERSED,
+    WatchedRig,
     edited_rig,
     graph_from_text,
     read_rows,
@@ -177,3 +180,18 @@ def test_a_policy_at_full_duty_never_reaches_a_stop(run, tmp_path, cartpole, act
     outcome, virtual, _ = run(policy=policy, seconds=100)
     assert (outcome.fault, outcome.resets) == ("too_many_resets", ["travel"] * 5)
     assert np.abs(virtual.position_log[virtual.armed_at_ms :]).max() < 0.385
+
+
+def test_an_estop_that_comes_and_goes_during_a_reset_ends_the_run(cartpole, trained_policy):
+    class Flicked(WatchedRig):
+        tripped_ms = None
+
+        def step(self):
+            if self.tripped_ms is None and self.state and self.state.fault:
+                self.tripped_ms = self.now_ms
+            self._estop_open = 100 < self.now_ms - (self.tripped_ms or self.now_ms) < 300
+            super().step()
+
+    rig = Flicked(cartpole, faults=[Injection("shove", 4)])
+    outcome = run_policy(Policy(trained_policy), cartpole, VirtualPort(rig), seconds=10)
+    assert (outcome.fault, outcome.resets, rig.off_at_ms() <= rig.tripped_ms) == ("estop", [], True)

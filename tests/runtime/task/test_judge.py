@@ -56,6 +56,7 @@ def test_an_ending_waits_for_its_time_and_starts_again_after_a_break(tmp_path):
         ({SUCCESS: 'success = { goal = "angel" }'}, "did you mean 'angle'"),
         ({SUCCESS: 'success = { joint = "arm", within_m = 1 }'}, "use within_deg"),
         ({SUCCESS: 'success = { joint = "arm", within_deg = 1, within_rad_s = 1 }'}, "of its own"),
+        ({"beyond_deg": "beyond_rad"}, "did you mean 'beyond_deg'"),
         ({SUCCESS: "success = []"}, "between 1 and 64"),
         ({SUCCESS: "success = { from_s = 1 }"}, "one of joint, goal and function"),
         ({END: 'end = { function = "../evil.py:f" }'}, "a file of the rig's folder"),
@@ -117,6 +118,7 @@ def test_functions_pay_judge_and_end(tmp_path):
         ("def pay(s): pass\n", "must return a finite number.*None"),
         ("def pay(s): return [1, 2, 3]\n", "for each rig"),
         ("def pay(s): return 'much'\n", "for each rig"),
+        ("def pay(s): return s.time_s.max()\n", "element by element"),
     ],
 )
 def test_a_broken_function_is_named_with_its_line(tmp_path, code, complaint):
@@ -143,18 +145,26 @@ def test_a_function_ends_an_episode_on_the_rig_but_never_comes_from_a_policy_fil
         check_fit(card_of(policy), other)
 
 
-def test_a_function_that_fails_at_rest_moves_nothing(tmp_path, law_policies):
-    rig = servo(tmp_path, {END: 'end = { function = "task.py:late" }'}, "late = lambda s: 1 / 0")
+def test_an_ending_that_could_never_come_is_refused(tmp_path):
+    with pytest.raises(BadInput, match="never beyond 180"):
+        edited_rig(tmp_path, {"beyond_deg = 15": "beyond_deg = 270"})
+
+
+@pytest.mark.parametrize("body", ["1 / 0", "s.positions['nope'] > 1"])
+def test_a_function_that_fails_at_rest_moves_nothing(tmp_path, law_policies, body):
+    rig = servo(tmp_path, {END: 'end = { function = "task.py:late" }'}, f"late = lambda s: {body}")
     port = virtual_port(rig)
-    with pytest.raises(BadInput, match="ZeroDivisionError"):
+    with pytest.raises(BadInput, match=r"ZeroDivisionError|KeyError"):
         run_policy(Policy(law_policies["servo"]), rig, port, seconds=1)
     assert not any(port.rig.duty_log)
 
 
 def test_a_run_does_not_resume_with_other_code(tmp_path):
     edits = {REWARD: '{ function = "task.py:pay", weight = 1 }'}
-    rig = servo(tmp_path / "rig", edits | {"episode_s = 10": "episode_s = 1"}, "pay = lambda s: 1")
+    rig = servo(
+        tmp_path / "rig", edits | {"episode_s = 10": "episode_s = 1"}, "pay = lambda s: s.time_s"
+    )
     train(rig, tmp_path / "run", steps=1, progress=False)
-    (tmp_path / "rig/task.py").write_text("pay = lambda s: 2")
+    (tmp_path / "rig/task.py").write_text("pay = lambda s: -s.time_s")
     with pytest.raises(BadInput, match="another Python file"):
         train(rig, tmp_path / "run", resume=True, progress=False)

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from runtime import load_rig
@@ -41,6 +43,14 @@ def test_a_joint_that_nothing_moves_is_found(tmp_path):
     assert "never change the sin of pole" in checks.signals(rig, "swingup")
 
 
+def test_a_reversal_that_would_pass_for_a_jam_is_found_with_its_remedy(tmp_path):
+    coarse = {"turn = 3200": "turn = 200", "breakaway_duty = 0.55": "breakaway_duty = 0.2"}
+    problem = checks.stall_guard(edited_rig(tmp_path / "a", coarse, template="servo"), "track")
+    raised = {"duty = 0.2": f"duty = {re.search(r'drive to ([.0-9]+),', problem)[1]}"}
+    rig = edited_rig(tmp_path / "b", coarse | raised, template="servo")
+    assert checks.stall_guard(rig, "track") is None
+
+
 def test_a_lopsided_rig_is_found(tmp_path):
     rig = edited_rig(tmp_path, xml={"0 0 0 0 0 0.40": "0 0 0 0.1 0 0.40"})
     assert "motion of" in checks.mirror(rig, "swingup")
@@ -49,7 +59,7 @@ def test_a_lopsided_rig_is_found(tmp_path):
 @pytest.mark.parametrize(
     ("code", "check"),
     [
-        ("import random\npay = lambda s: random.random()", "determinism"),
+        ("import random\npay = lambda s: random.random() + s.time_s", "determinism"),
         ("pay = lambda s: s.positions['arm']", "mirror"),
     ],
 )
