@@ -1,6 +1,9 @@
-import pytest
+import os
 
-from runtime import load_rig
+import pytest
+from filelock import FileLock
+
+from runtime import Policy, load_rig
 
 
 @pytest.fixture(scope="session")
@@ -9,22 +12,44 @@ def cartpole():
 
 
 @pytest.fixture(scope="session")
-def trained_policy(tmp_path_factory):
-    """The path of a swing-up policy for the cartpole template."""
-    return _trained(tmp_path_factory, "swingup")
+def once(tmp_path_factory):
+    """Makes a policy in a folder that every worker shares, unless one of them has done so."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def made(name, make):
+        with FileLock(base / f"{name}.lock"):
+            if not (done := base / f"{name}.done").exists():
+                assert make(base / name)
+                done.touch()
+        return base / name / "policy.onnx"
+
+    return made
 
 
 @pytest.fixture(scope="session")
-def balance_policy(tmp_path_factory):
-    return _trained(tmp_path_factory, "balance")
+def trained_policy(once):
+    """The path of a swing-up policy for the cartpole template."""
+    return once("swingup", _trained)
 
 
-def _trained(tmp_path_factory, task):
+@pytest.fixture(scope="session")
+def balance_policy(once):
+    return once("balance", _trained)
+
+
+def _trained(folder):
     from trainer import train
 
-    result = train("cartpole", tmp_path_factory.mktemp(task), task=task, progress=False)
-    assert result.solved
-    return result.policy
+    return train("cartpole", folder, task=folder.name, progress=False).solved
+
+
+@pytest.fixture(scope="session")
+def quantised_policy(once, trained_policy, cartpole):
+    from trainer.quantising.quantise import quantise
+
+    original = Policy(trained_policy)
+    return once("quantised", lambda f: quantise(original, cartpole, f / "policy.onnx").passed)
 
 
 @pytest.fixture(scope="session")
@@ -35,13 +60,3 @@ def law_policies(tmp_path_factory):
     folder = tmp_path_factory.mktemp("laws")
     laws = {"servo": SERVO, "gripper": GRIPPER}
     return {n: write_linear_policy(folder / f"{n}.onnx", load_rig(n), *laws[n]) for n in laws}
-
-
-@pytest.fixture(scope="session")
-def quantised_policy(tmp_path_factory, trained_policy, cartpole):
-    from runtime import Policy
-    from trainer.quantising.quantise import quantise
-
-    result = quantise(Policy(trained_policy), cartpole, tmp_path_factory.mktemp("q") / "q.onnx")
-    assert result.passed
-    return result.policy
