@@ -13,9 +13,10 @@ from msgspec.structs import replace
 
 from runtime import Policy, load_rig
 from runtime.rig import Rig
-from trainer import train, training
+from trainer import train
 from trainer.evaluation import evaluate_policy
 from trainer.quantising.closed_loop import with_ranges
+from trainer.runs.rigs import RigRun
 
 SEEDS, STEPS, EPISODES = range(2), 2_000_000, 512
 
@@ -34,7 +35,7 @@ def main(template: str = "cartpole") -> None:
     rig = load_rig(template)
     for seed in SEEDS:
         for adaptive in (False, True):
-            never_solved = mock.patch.object(training._Run, "passes_test", return_value=False)
+            never_solved = mock.patch.object(RigRun, "passes_test", return_value=False)
             with tempfile.TemporaryDirectory() as folder, never_solved:
                 train(rig, folder, seed=seed, steps=STEPS, adaptive=adaptive, progress=False)
                 results = [

@@ -15,6 +15,7 @@ TRAIN_MODULES = {
     "tensorboard",
     "torch",
 }
+ATARI_MODULES = {"ale_py", "cv2"}
 
 
 @contextmanager
@@ -27,9 +28,10 @@ def needing_extra(what: str) -> Iterator[None]:
         raise BadInput(f"MuJoCo cannot start: {error}; unset that variable.") from error
     except ModuleNotFoundError as error:
         module = (error.name or "").partition(".")[0]
-        if module not in TRAIN_MODULES:
+        if module not in TRAIN_MODULES | ATARI_MODULES:
             raise
+        extra = "atari" if module in ATARI_MODULES else "train"
         raise BadInput(
             f"{what} needs {module}, which the base install leaves out.\n"
-            'In the folder of Poise\'s source, run: pip install ".[train]"'
+            f'In the folder of Poise\'s source, run: pip install ".[{extra}]"'
         ) from error

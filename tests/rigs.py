@@ -16,8 +16,10 @@ from runtime.rig.templates import copy_template
 from sim.virtual.options import parse_options
 from sim.virtual.port import VirtualPort
 from sim.virtual.rig import VirtualRig
-from trainer.export import actor_graph, policy_file
+from trainer.graph import actor_graph
 from trainer.networks import new_actor
+from trainer.policy_files import policy_file
+from trainer.spaces import spaces_of
 
 POISE = str(Path(sys.executable).with_name("poise"))
 
@@ -96,7 +98,9 @@ def two_motor_rig(folder):
 
 def random_actor(rig, gain=30.0):
     interface = interface_of(rig.settings, rig.task(None))
-    actor = new_actor(interface, (16, 16), torch.Generator().manual_seed(0)).requires_grad_(False)
+    actor = new_actor(
+        spaces_of(interface), (16, 16), torch.Generator().manual_seed(0)
+    ).requires_grad_(False)
     actor.body[-1].weight *= gain
     return actor
 

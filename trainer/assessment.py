@@ -18,6 +18,9 @@ Z_95 = 1.959964
 # Of the margins' search, for one parameter one way: its share of the episodes, and the bounds.
 MARGIN_SHARE, MARGIN_EPISODES = 0.25, (48, 1024)
 SCORE_HEADINGS = ("Success (95% interval)", "Return", "Length (s)")
+GYM_HEADINGS = (*SCORE_HEADINGS[:2], "Length (steps)")
+SUCCESS_RATE = "{:.1%} ({:.1%} to {:.1%})"
+SPREAD = "{mean:.1f} +/- {std:.1f} ({min:.1f} to {max:.1f})"
 SPREAD_MEANING = "Return and length: mean +/- standard deviation (minimum to maximum)."
 
 
@@ -33,8 +36,8 @@ class Scores:
     def __init__(self, outcomes: Sequence[Outcome]) -> None:
         self.outcomes, self.evaluation = outcomes, evaluation_of(outcomes)
         self.interval = wilson_interval(self.evaluation.success_rate, len(outcomes))
-        self._returns = _spread([outcome.total_reward for outcome in outcomes])
-        self._lengths_s = _spread([outcome.length_s for outcome in outcomes])
+        self._returns = spread([outcome.total_reward for outcome in outcomes])
+        self._lengths_s = spread([outcome.length_s for outcome in outcomes])
 
     def result(self) -> dict[str, Any]:
         return asdict(self.evaluation) | {
@@ -45,12 +48,18 @@ class Scores:
 
     def cells(self) -> tuple[str, str, str]:
         """Under SCORE_HEADINGS."""
-        spread = "{mean:.1f} +/- {std:.1f} ({min:.1f} to {max:.1f})"
         return (
-            "{:.1%} ({:.1%} to {:.1%})".format(self.evaluation.success_rate, *self.interval),
-            spread.format_map(self._returns),
-            spread.format_map(self._lengths_s),
+            SUCCESS_RATE.format(self.evaluation.success_rate, *self.interval),
+            SPREAD.format_map(self._returns),
+            SPREAD.format_map(self._lengths_s),
         )
+
+
+def gym_cells(scores: dict[str, Any]) -> tuple[str, str, str]:
+    """Under GYM_HEADINGS."""
+    rate = scores["success_rate"]
+    success = "-" if rate is None else SUCCESS_RATE.format(rate, *scores["success_interval"])
+    return success, SPREAD.format_map(scores["return"]), SPREAD.format_map(scores["length_steps"])
 
 
 @dataclass(frozen=True)
@@ -94,12 +103,12 @@ class Assessment:
         return words.verdict(self.margins)
 
     def summary(self) -> str:
-        parts = [self.headline(), _columns([("", *SCORE_HEADINGS), *self.score_rows()])]
+        parts = [self.headline(), columns([("", *SCORE_HEADINGS), *self.score_rows()])]
         parts[-1] += f"\n{SPREAD_MEANING}"
         if self.margins is not None:
             parts.append(textwrap.fill(self.margins_verdict(), 100))
         if self.margins:
-            parts.append(_columns([words.HEADINGS, *words.margin_rows(self.margins)]))
+            parts.append(columns([words.HEADINGS, *words.margin_rows(self.margins)]))
             parts[-1] += f"\n{textwrap.fill(words.MEANING, 100)}"
         return "\n\n".join(parts)
 
@@ -130,10 +139,10 @@ def assess(
     return Assessment(seed, policy, baseline, found)
 
 
-def _spread(values: Sequence[float]) -> dict[str, float]:
+def spread(values: Sequence[float]) -> dict[str, float]:
     return {name: float(getattr(np, name)(values)) for name in ("mean", "std", "min", "max")}
 
 
-def _columns(rows: Sequence[Sequence[str]]) -> str:
+def columns(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -139,12 +139,12 @@ class Bringup:
             self._save_journal()
         resume = (self._out / "checkpoint.pt").exists()
         trained = train(self._folder, self._out, steps=USUAL_STEPS, resume=resume)
-        if trained.success_rate < GOOD_RATE and not trained.interrupted:
+        if (trained.success_rate or 0.0) < GOOD_RATE and not trained.interrupted:
             trained = train(self._folder, self._out, steps=TRAINING_STEPS, resume=True)
         self._result.policy, self._result.success_rate = trained.policy, trained.success_rate
         if trained.interrupted:
             raise KeyboardInterrupt
-        if trained.success_rate < WORTH_TRYING_RATE:
+        if (trained.success_rate or 0.0) < WORTH_TRYING_RATE:
             raise Failure(
                 f"The policy succeeds on only {trained.success_rate:.0%} of simulated rigs, so it "
                 "is not tried.\nIs the motor too weak? If not, try `poise train --resume`."

@@ -15,48 +15,6 @@ seed_option = click.option("--seed", type=SEED, metavar="N", default=0, help="De
 
 @click.command()
 @click.argument("rig", metavar="RIG")
-@click.option("--out", metavar="RUN", type=PATH, required=True, help="The run's folder.")
-@click.option("--task", metavar="NAME", help="Default: the rig's default_task.")
-@click.option("--algo", type=click.Choice(["ppo"], case_sensitive=False), expose_value=False)
-@click.option("--seed", type=SEED, metavar="N", help="Default 0.")
-@click.option("--steps", type=click.IntRange(1), metavar="N", help="At most; default 5,000,000.")
-@click.option("--adaptive", is_flag=True, help="Widen the random ranges while success holds.")
-@click.option("--resume", is_flag=True, help="Go on from the run's checkpoint.")
-@json_option
-def train(
-    rig: str,
-    out: Path,
-    task: str | None,
-    seed: int | None,
-    steps: int | None,
-    adaptive: bool,
-    resume: bool,
-    as_json: bool,
-) -> int:
-    """Train a policy in simulation, until its task is solved."""
-    from trainer import training
-
-    result = training.train(
-        rig, out, task=task, seed=seed, steps=steps, adaptive=adaptive, resume=resume
-    )
-    summary = (
-        f"{'Solved' if result.solved else 'Not yet solved'} after {result.steps:,} steps: "
-        f"{result.success_rate:.1%} success on unseen simulated rigs. Wrote {result.policy}."
-    )
-    if result.ranges:
-        pairs = (
-            f"\n  {name} = [{low:.3g}, {high:.3g}]" for name, (low, high) in result.ranges.items()
-        )
-        summary += f"\nThat is on the ranges of rig.toml. Training widened them to:{''.join(pairs)}"
-    if not result.solved:
-        summary += "\nSolving takes a test at 99% on 512 rigs, within the task's solved_rms_duty."
-        summary += f"\nGo on with --resume{'' if result.interrupted else ' and more --steps'}."
-    report(as_json, asdict(result), summary)
-    return 0 if result.solved else 1
-
-
-@click.command()
-@click.argument("rig", metavar="RIG")
 @click.option("--task", metavar="NAME", help="Default: every task.")
 @json_option
 def check(rig: str, task: str | None, as_json: bool) -> int:

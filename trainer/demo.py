@@ -15,8 +15,9 @@ from runtime.policy.file import Policy
 from runtime.rig import Rig, load_rig
 from runtime.stopping import interrupt, on_stop_signal
 from sim.virtual.port import open_virtual
+from trainer.evaluation import FINAL_EPISODES
 from trainer.plot import plot_recording
-from trainer.training import FINAL_EPISODES, train
+from trainer.training import train
 
 SHOVE_AT_S = 8
 RUN_S = 26
@@ -58,6 +59,7 @@ class DemoResult:
 def run_demo(rig_name: str, out: Path, seed: int) -> DemoResult:
     rig, out, started_s = load_rig(rig_name), _unused(out), time.perf_counter()
     trained = train(rig, out, seed=seed)
+    assert trained.success_rate is not None  # as on every rig
     if trained.interrupted:
         raise Failure(f"Interrupted; the policy so far is {trained.policy}.")
     training_s = round(time.perf_counter() - started_s, 1)

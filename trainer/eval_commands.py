@@ -15,13 +15,26 @@ MAX_EPISODES = 1_000_000
 no_margins_option = click.option(
     "--no-margins", is_flag=True, help="Skip the search for margins, which takes most of the time."
 )
+env_option = click.option(
+    "--env", "ids", metavar="GYM_ID", multiple=True, help="Default: the one that it was trained on."
+)
+variant_option = click.option(
+    "--variant",
+    type=click.Choice(["source", "target"], case_sensitive=False),
+    help="Of a Gymnasium MuJoCo environment, as the settings define them.",
+)
 
 
 @click.command("eval")
 @click.argument("policy", metavar="POLICY", type=PATH)
 @click.option("--rig", metavar="RIG", help="Default: the rig that it was trained for.")
+@env_option
+@variant_option
 @click.option(
-    "--episodes", type=click.IntRange(1, MAX_EPISODES), metavar="N", default=256, show_default=True
+    "--episodes",
+    type=click.IntRange(1, MAX_EPISODES),
+    metavar="N",
+    help="Default 256, or 100 on Gymnasium.",
 )
 @seed_option
 @no_margins_option
@@ -31,28 +44,43 @@ no_margins_option = click.option(
 def evaluate(
     policy: Path,
     rig: str | None,
-    episodes: int,
+    ids: tuple[str, ...],
+    variant: str | None,
+    episodes: int | None,
     seed: int,
     no_margins: bool,
     gif: Path | None,
     view: bool,
     as_json: bool,
 ) -> None:
-    """Judge a policy on randomised rigs that it never trained on.
+    """Judge a policy on randomised rigs, or episodes, that it never trained on.
 
     Its margins say how far each parameter can move before success falls below 90%.
     """
     from runtime.files import write_atomically
-    from runtime.policy.file import Policy
+    from runtime.policy.file import Policy, gym_card_of
     from runtime.rig import load_rig
     from sim.render.screens import CannotRender
-    from trainer.assessment import assess
+    from trainer.assessment import USUAL_EPISODES, assess
     from trainer.evaluation import player_of
     from trainer.film import episode_gif, watch
 
-    player = player_of(Policy(policy), load_rig(rig) if rig else None)
+    loaded = Policy(policy)
+    if gym_card_of(loaded) and not rig:
+        from trainer.gym_evaluation import GYM_EPISODES, GymAssessment, environment_of
+
+        if gif or view:
+            raise BadInput("--gif and --view show only rigs; leave them out.")
+        environment = environment_of(loaded, ids, variant)
+        found = GymAssessment(loaded, environment, episodes or GYM_EPISODES, seed)
+        report(as_json, found.result(), found.summary())
+        return
+    if ids or variant:
+        raise BadInput("--env and --variant are for Gymnasium, and --rig for a rig's policy.")
+    episodes = episodes or USUAL_EPISODES
+    player = player_of(loaded, load_rig(rig) if rig else None)
     if gif:
-        _check_output(gif, "--gif", ".gif")
+        check_output(gif, "--gif", ".gif")
     assessment = assess(player, episodes, seed, not no_margins, _say)
     summary = assessment.summary()
     if gif:
@@ -94,12 +122,12 @@ def report_command(
     if out is None and len(paths) == 1:
         out = paths[0] / "report.html" if paths[0].is_dir() else paths[0].with_suffix(".html")
     out = out or Path("report.html")
-    _check_output(out, "--out", ".html", ".htm")
+    check_output(out, "--out", ".html", ".htm")
     result = write_report(paths, out, load_rig(rig) if rig else None, not no_margins, _say)
     report(as_json, result, f"Wrote {out}.")
 
 
-def _check_output(path: Path, flag: str, *suffixes: str) -> None:
+def check_output(path: Path, flag: str, *suffixes: str) -> None:
     """Before the long work. The suffix also keeps a slip from overwriting an input."""
     if path.suffix.lower() not in suffixes or path.is_dir():
         raise BadInput(f"{flag} takes a file's name that ends in {suffixes[0]}, not {path}.")

@@ -18,6 +18,7 @@ from runtime.rig import Rig
 from sim.episodes import Episodes, Step
 
 MAX_BATCH = 1024
+FINAL_EPISODES = 256  # for the evaluation that a policy file stores
 SUCCESS, MISSED = "success", "missed"
 
 Act = Callable[[NDArray[np.float32]], ArrayLike]
@@ -128,14 +129,6 @@ def evaluate_policy(
     policy: Policy, rig: Rig | None = None, episodes: int = 256, seed: int = 0
 ) -> Evaluation:
     return evaluation_of(list(player_of(policy, rig).play(episodes, [Stream.EVALUATION, seed])))
-
-
-def evaluate(
-    act: Act, rig: Rig, task: str, episodes: int, seed: Sequence[int], *, needed_rate: float = 0.0
-) -> Evaluation:
-    """It gives up once `needed_rate` is out of reach, and counts the unfinished as failures."""
-    outcomes = Player(act, rig, task).play(episodes, seed, (1 - needed_rate) * episodes)
-    return evaluation_of(list(outcomes))
 
 
 def evaluation_of(outcomes: Sequence[Outcome]) -> Evaluation:

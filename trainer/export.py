@@ -1,121 +1,51 @@
-"""An actor as a policy file.
+"""`poise export`: a policy file from a run's checkpoint, or from Stable-Baselines3's zip."""
 
-The graph is written node by node. torch's exporter would need onnxscript, a side file and seconds.
-"""
-
-from importlib.metadata import version
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
-import msgspec
-import numpy as np
-import onnx
-from onnx import helper, numpy_helper
-from torch import Tensor, nn
-
-from runtime.policy.card import METADATA_KEY, POLICY_FORMAT, Card, Replay, card_to_json
-from runtime.policy.controller import Controller
-from runtime.policy.interface import Interface, interface_of
+from runtime.errors import BadInput
+from runtime.files import write_atomically
+from runtime.policy.interface import interface_of
 from runtime.policy.network import Network
-from runtime.policy.quantised import Quantised
-from runtime.rig import Rig
-from runtime.rig.randomise import Randomise
-from runtime.rig.schema import Settings
-from trainer.networks import Actor, ChoosingActor
+from runtime.rig import Rig, load_rig
+from trainer.evaluation import FINAL_EPISODES, Player, Stream, evaluation_of
+from trainer.networks import one_thread
+from trainer.policy_files import policy_file
+from trainer.runs.checkpoint import Checkpoint
+from trainer.runs.job import resumed_job
+from trainer.spaces import spaces_of
+from trainer.stable_baselines import SavedModel
+from trainer.training import new_run
 
-OPSET, IR_VERSION = 17, 8  # old enough for any onnxruntime that Poise installs
-REPLAY_TICKS = 24
-
-
-def actor_graph(actor: Actor) -> onnx.ModelProto:
-    nodes: list[onnx.NodeProto] = []
-    constants: list[onnx.TensorProto] = []
-
-    def then(operator: str, *operands: Tensor | float | list[int], **attributes: Any) -> None:
-        """Applies an operator to the last node's output."""
-        name = f"{operator.lower()}_{len(nodes)}"
-        inputs = [nodes[-1].output[0] if nodes else "obs"]
-        for index, operand in enumerate(operands):
-            array = operand.detach().numpy() if isinstance(operand, Tensor) else operand
-            inputs.append(f"{name}_{index}")
-            kind = np.int64 if isinstance(operand, list) else np.float32
-            constants.append(numpy_helper.from_array(np.asarray(array, kind), inputs[-1]))
-        nodes.append(helper.make_node(operator, inputs, [name], **attributes))
-
-    normaliser = actor.normaliser
-    then("Sub", normaliser.mean)
-    then("Mul", normaliser.scale)
-    then("Clip", -normaliser.CLIP, normaliser.CLIP)
-    for layer in actor.body:
-        if isinstance(layer, nn.Linear):
-            then("Gemm", layer.weight, layer.bias, transB=1)
-        else:
-            assert isinstance(layer, nn.ReLU)
-            then("Relu")
-    if isinstance(actor, ChoosingActor):
-        then("Reshape", [-1, *actor.shape])
-        then("ArgMax", axis=2, keepdims=0)
-        action = onnx.TensorProto.INT64, actor.shape[0]
-    else:
-        then("Clip", -1.0, 1.0)
-        action = onnx.TensorProto.FLOAT, len(actor.get_parameter("log_std"))
-    nodes[-1].output[0] = "action"
-
-    ends = [
-        [helper.make_tensor_value_info(name, kind, ["batch", size])]
-        for name, kind, size in (
-            ("obs", onnx.TensorProto.FLOAT, len(normaliser.mean)),
-            ("action", *action),
-        )
-    ]
-    return helper.make_model(
-        helper.make_graph(nodes, "policy", ends[0], ends[1], constants),
-        opset_imports=[helper.make_opsetid("", OPSET)],
-        ir_version=IR_VERSION,
-        producer_name="poise",
-    )
+GOOD_RATE = 0.9  # under this, `poise run` warns of the policy
 
 
-def policy_file(
-    graph: onnx.ModelProto,
-    rig: Rig,
-    task: str,
-    evaluation: dict[str, Any],
-    provenance: dict[str, Any],
-    widened: Randomise | None = None,
-    interface: Interface | None = None,
-    quantised: Quantised | None = None,
-) -> bytes:
-    """The graph with its metadata. It holds no date or path, so one seed gives one file."""
-    settings, interface = rig.settings, interface or interface_of(rig.settings, rig.task(task))
-    card = Card(
-        format=POLICY_FORMAT,
-        task=task,
-        rate_hz=settings.board.rate_hz,
-        features=interface.features,
-        outputs=interface.outputs,
-        rig=portable(rig),
-        replay=_replay(Network(graph.SerializeToString()), interface, settings),
-        evaluation=evaluation,
-        provenance=provenance | {name: version(name) for name in ("poise", "mujoco", "torch")},
-        widened=widened,
-        quantised=quantised,
-    )
-    helper.set_model_props(graph, {METADATA_KEY: card_to_json(card)})
-    return graph.SerializeToString()
+def export_run(folder: Path, out: Path, sources: list[str]) -> dict[str, Any]:
+    """`sources` are those that it was trained on. They are needed only if they hold Python."""
+    if not (folder / "checkpoint.pt").exists():
+        raise BadInput(f"{folder} has no checkpoint.pt; give the folder of a `poise train`.")
+    checkpoint = Checkpoint(folder / "checkpoint.pt")
+    job, rigs = checkpoint.job, list(checkpoint.job.rigs)
+    if sources:
+        job, rigs = resumed_job(job, sources, {}, folder)
+    elif job.environment and job.environment.modules:
+        raise job.environment.untrusted()
+    with one_thread(), closing(new_run(job, rigs, folder, checkpoint)) as run:
+        result = run.finish(out, interrupted=False)
+    return {"policy": out, "success_rate": result.success_rate, "mean_return": result.mean_return}
 
 
-def portable(rig: Rig) -> Rig:
-    return msgspec.structs.replace(rig, folder=None)
-
-
-def replay_counts(settings: Settings) -> list[list[int]]:
-    """A sway about zero, where a policy is not saturated and so shows any change to it."""
-    sizes = np.array([0.02 * joint.counts_per_unit for joint in settings.joints.values()])
-    phases = np.outer(np.arange(REPLAY_TICKS), np.arange(1, len(sizes) + 1)) * 0.15
-    return np.rint(sizes * np.sin(phases)).astype(int).tolist()
-
-
-def _replay(network: Network, interface: Interface, settings: Settings) -> Replay:
-    controller, counts = Controller(network, interface, settings), replay_counts(settings)
-    goals = [goal.default for goal in interface.task.goals.values()]
-    return Replay(counts, [controller(tick, row, goals) for tick, row in enumerate(counts)])
+def export_saved(
+    path: Path, out: Path, rig: str | Rig, task: str | None, statistics: Path | None
+) -> dict[str, Any]:
+    model, rig = SavedModel(path), load_rig(rig)
+    task = rig.task_name(task)
+    graph = model.graph(spaces_of(interface_of(rig.settings, rig.task(task))), statistics)
+    player = Player(Network(graph.SerializeToString()), rig, task)
+    final = evaluation_of(list(player.play(FINAL_EPISODES, [Stream.EVALUATION, 0])))
+    evaluation = asdict(final) | {"solved": final.success_rate >= GOOD_RATE}
+    provenance = {"algorithm": f"Stable-Baselines3 {model.algorithm}", "steps": model.steps}
+    write_atomically(out, policy_file(graph, rig, task, evaluation, provenance))
+    return {"policy": out, "success_rate": final.success_rate, "mean_return": final.mean_return}

@@ -1,167 +1,166 @@
-"""The actor and the critic. Each normalises its own input, so that an export cannot forget to."""
+"""The actors and the critic. Each normalises its own input, so that an export cannot forget to."""
 
 import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
-from runtime.policy.interface import Interface
-
-
-class Normaliser(nn.Module):
-    """Running mean and spread of all that it has been shown."""
-
-    CLIP = 5.0
-    MIN_VARIANCE = 1e-6
-
-    mean: Tensor
-    variance: Tensor
-    count: Tensor
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(size))
-        self.register_buffer("variance", torch.ones(size))
-        self.register_buffer("count", torch.zeros((), dtype=torch.int64))
-
-    @property
-    def scale(self) -> Tensor:
-        return (self.variance + self.MIN_VARIANCE).rsqrt()
-
-    def update(self, batch: Tensor) -> None:
-        """`batch` is (samples, size)."""
-        self.count += len(batch)
-        share = len(batch) / int(self.count)
-        variance, mean = torch.var_mean(batch, dim=0, correction=0)
-        shift = mean - self.mean
-        self.mean += share * shift
-        self.variance += share * (variance - self.variance + (1 - share) * shift**2)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return ((x - self.mean) * self.scale).clamp(-self.CLIP, self.CLIP)
-
-
-def mlp(sizes: Sequence[int], last_gain: float, generator: torch.Generator) -> nn.Sequential:
-    """ReLU, because a microcontroller can afford it."""
-    layers: list[nn.Module] = []
-    for depth, (inputs, outputs) in enumerate(pairwise(sizes), start=2):
-        with torch.random.fork_rng(devices=[]):  # leaves the caller's random numbers alone
-            linear = nn.Linear(inputs, outputs)
-        gain = last_gain if depth == len(sizes) else math.sqrt(2)
-        nn.init.orthogonal_(linear.weight, gain, generator)
-        nn.init.zeros_(linear.bias)
-        layers += [linear, nn.ReLU()]
-    return nn.Sequential(*layers[:-1])
+from trainer.layers import Eyes, Memory, MemoryKind, Normaliser, mlp
+from trainer.spaces import Spaces
 
 
 class Actor(nn.Module):
-    """Called, it gives what is deployed. Its methods take `heads`, which the body gives."""
+    """Observation -> normaliser or eyes -> memory, if any -> body -> heads -> action."""
 
     def __init__(
-        self, inputs: int, hidden: Sequence[int], heads: int, generator: torch.Generator
+        self,
+        spaces: Spaces,
+        hidden: Sequence[int],
+        generator: torch.Generator,
+        memory: tuple[MemoryKind, int] | None = None,
     ) -> None:
         super().__init__()
-        self.normaliser = Normaliser(inputs)
-        self.body = mlp([inputs, *hidden, heads], 0.01, generator)
+        self.spaces = spaces
+        self.normaliser = Normaliser(0 if spaces.is_image else spaces.observation_shape[0])
+        self.eyes = Eyes(spaces.observation_shape, generator) if spaces.is_image else None
+        sensed = self.eyes.size if self.eyes else spaces.observation_shape[0]
+        self.memory = Memory(memory[0], sensed, memory[1], generator) if memory else None
+        self.features = sensed + (self.memory.size if self.memory else 0)
+        self.body = mlp([self.features, *hidden, self.head_count()], 0.01, generator)
 
-    def heads(self, observations: Tensor) -> Tensor:
-        return self.body(self.normaliser(observations))
+    def head_count(self) -> int:
+        return self.spaces.outputs
+
+    def sense(self, observations: Tensor) -> Tensor:
+        return self.eyes(observations) if self.eyes else self.normaliser(observations)
+
+    def recall(self, sensed: Tensor, state: Tensor) -> Tensor:
+        """The body sees the present directly, so that the memory need hold only the past."""
+        assert self.memory
+        return torch.cat([sensed, state[..., : self.memory.size]], -1)
+
+    def forward(self, observations: Tensor) -> Tensor:
+        """What is deployed, if it has no memory."""
+        return self.best(self.body(self.sense(observations)))
+
+    @abstractmethod
+    def best(self, heads: Tensor) -> Tensor:
+        """(..., outputs)"""
 
     @abstractmethod
     def sample(self, heads: Tensor, generator: torch.Generator) -> Tensor:
-        """(..., motors)"""
-
-    @abstractmethod
-    def log_probability(self, heads: Tensor, actions: Tensor) -> Tensor:
-        """Up to a constant, which cancels in every ratio. Takes (..., motors), gives (...)."""
-
-    @abstractmethod
-    def entropy(self, heads: Tensor) -> Tensor:
-        """Its mean, up to a constant."""
-
-    @abstractmethod
-    def mirrored(self, rows: Tensor) -> Tensor:
-        """Reorders or negates (heads, ...) as reversing every motor would."""
+        """(..., outputs). The generator is on the CPU, wherever the heads are."""
 
 
 class GaussianActor(Actor):
     """Deployed as its mean, clipped."""
 
     def __init__(
-        self, inputs: int, hidden: Sequence[int], motors: int, generator: torch.Generator
+        self,
+        spaces: Spaces,
+        hidden: Sequence[int],
+        generator: torch.Generator,
+        memory: tuple[MemoryKind, int] | None = None,
     ) -> None:
-        super().__init__(inputs, hidden, motors, generator)
-        self.log_std = nn.Parameter(torch.full((motors,), math.log(0.5)))
+        super().__init__(spaces, hidden, generator, memory)
+        self.log_std = nn.Parameter(torch.full((spaces.outputs,), math.log(0.5)))
+
+    def best(self, heads: Tensor) -> Tensor:
+        return heads.clamp(-1.0, 1.0)
 
     def sample(self, heads: Tensor, generator: torch.Generator) -> Tensor:
-        return heads + self.log_std.exp() * torch.randn(heads.shape, generator=generator)
+        return heads + self.log_std.exp() * _noise(heads, generator)
 
     def log_probability(self, heads: Tensor, actions: Tensor) -> Tensor:
+        """Up to a constant, which cancels in every ratio. Takes (..., outputs), gives (...)."""
         z = (actions - heads) * (-self.log_std).exp()
         return (-0.5 * z**2 - self.log_std).sum(-1)
 
     def entropy(self, heads: Tensor) -> Tensor:
+        """Its mean, up to a constant."""
         return self.log_std.sum()
 
     def mirrored(self, rows: Tensor) -> Tensor:
+        """Changes (heads, ...) as reversing every motor would."""
         return -rows
-
-    def forward(self, observations: Tensor) -> Tensor:
-        return self.heads(observations).clamp(-1.0, 1.0)
 
 
 class ChoosingActor(Actor):
-    """Has a logit for each choice of each motor, and is deployed as the likeliest."""
+    """Has a head for each choice of each output, and is deployed as the highest."""
 
-    def __init__(
-        self,
-        inputs: int,
-        hidden: Sequence[int],
-        motors: int,
-        choices: int,
-        generator: torch.Generator,
-    ) -> None:
-        super().__init__(inputs, hidden, motors * choices, generator)
-        self.shape = motors, choices
+    def head_count(self) -> int:
+        return self.spaces.outputs * self.spaces.choices
+
+    def by_output(self, heads: Tensor) -> Tensor:
+        return heads.unflatten(-1, (self.spaces.outputs, self.spaces.choices))
+
+    def best(self, heads: Tensor) -> Tensor:
+        return self.by_output(heads).argmax(-1)
 
     def sample(self, heads: Tensor, generator: torch.Generator) -> Tensor:
-        gumbel = -torch.empty_like(heads).exponential_(generator=generator).log()
-        return (heads + gumbel).unflatten(-1, self.shape).argmax(-1)
+        gumbel = -torch.empty(heads.shape).exponential_(generator=generator).log()
+        return self.best(heads + gumbel.to(heads.device))
 
     def log_probability(self, heads: Tensor, actions: Tensor) -> Tensor:
-        logs = heads.unflatten(-1, self.shape).log_softmax(-1)
+        logs = self.by_output(heads).log_softmax(-1)
         return logs.gather(-1, actions.long()[..., None]).sum((-1, -2))
 
     def entropy(self, heads: Tensor) -> Tensor:
-        logs = heads.unflatten(-1, self.shape).log_softmax(-1)
+        logs = self.by_output(heads).log_softmax(-1)
         return -(logs.exp() * logs).sum((-1, -2)).mean()
 
     def mirrored(self, rows: Tensor) -> Tensor:
-        return rows.unflatten(0, self.shape).flip(1).flatten(0, 1)
-
-    def forward(self, observations: Tensor) -> Tensor:
-        return self.heads(observations).unflatten(-1, self.shape).argmax(-1)
+        return rows.unflatten(0, (self.spaces.outputs, -1)).flip(1).flatten(0, 1)
 
 
-def new_actor(interface: Interface, hidden: Sequence[int], generator: torch.Generator) -> Actor:
-    inputs, motors = len(interface.features), len(interface.outputs)
-    if interface.choices:
-        return ChoosingActor(inputs, hidden, motors, interface.choices, generator)
-    return GaussianActor(inputs, hidden, motors, generator)
+class SquashedActor(Actor):
+    """A Gaussian through tanh. Its heads are the means, and then the logs of the spreads."""
+
+    LOG_STD_RANGE = (-6.0, 2.0)
+
+    def head_count(self) -> int:
+        return 2 * self.spaces.outputs
+
+    def best(self, heads: Tensor) -> Tensor:
+        return heads[..., : self.spaces.outputs].tanh()
+
+    def sample(self, heads: Tensor, generator: torch.Generator) -> Tensor:
+        return self.draw(heads, generator)[0]
+
+    def draw(self, heads: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        """Actions that gradients pass through, and their log probabilities."""
+        mean, log_std = heads.chunk(2, -1)
+        log_std, noise = log_std.clamp(*self.LOG_STD_RANGE), _noise(mean, generator)
+        raw = mean + log_std.exp() * noise
+        log_slope = 2 * (math.log(2) - raw - nn.functional.softplus(-2 * raw))  # of tanh
+        logs = -0.5 * (noise**2 + math.log(2 * math.pi)) - log_std - log_slope
+        return raw.tanh(), logs.sum(-1)
+
+
+def _noise(like: Tensor, generator: torch.Generator) -> Tensor:
+    return torch.randn(like.shape, generator=generator).to(like.device)
+
+
+def new_actor(
+    spaces: Spaces,
+    hidden: Sequence[int],
+    generator: torch.Generator,
+    memory: tuple[MemoryKind, int] | None = None,
+) -> GaussianActor | ChoosingActor:
+    kind = ChoosingActor if spaces.choices else GaussianActor
+    return kind(spaces, hidden, generator, memory)
 
 
 class Critic(nn.Module):
-    def __init__(self, inputs: int, hidden: Sequence[int], generator: torch.Generator) -> None:
-        super().__init__()
-        self.normaliser = Normaliser(inputs)
-        self.body = mlp([inputs, *hidden, 1], 1.0, generator)
+    """Its body takes a normalised state, and then any features that it shares with an actor."""
 
-    def forward(self, states: Tensor) -> Tensor:
-        return self.body(self.normaliser(states)).squeeze(-1)
+    def __init__(self, states: int, shared: int, hidden: Sequence[int], generator: torch.Generator):
+        super().__init__()
+        self.normaliser = Normaliser(states)
+        self.body = mlp([states + shared, *hidden, 1], 1.0, generator)
 
 
 @contextmanager

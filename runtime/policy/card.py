@@ -1,7 +1,7 @@
 """The policy file's one metadata entry: all that is needed to run the network on a rig."""
 
 import json
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -89,17 +89,27 @@ class Card(Table, frozen=True):
             raise ValueError("its integers do not fit its outputs and rate")
 
 
-def card_to_json(card: Card) -> str:
+class GymCard(Table, frozen=True):
+    """That of a policy for a Gymnasium environment, which no board could feed."""
+
+    format: int
+    gymnasium_ids: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    environment: dict[str, Any]  # how the trainer makes it
+    evaluation: dict[str, Any]
+    provenance: dict[str, Any]
+
+
+def card_to_json(card: Card | GymCard) -> str:
     return msgspec.json.encode(card).decode()
 
 
-def card_from_json(text: str) -> Card:
+def card_from_json(text: str) -> Card | GymCard:
     """Raises ValueError, with the cause and the remedy."""
     try:
         data = json.loads(text)
         found = data.get("format") if isinstance(data, dict) else None
         if found == POLICY_FORMAT:
-            return convert(data, Card)
+            return convert(data, GymCard) if "gymnasium_ids" in data else convert(data, Card)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"its metadata is damaged ({one_line(error)}); train it again") from error
     raise ValueError(f"it has format {found!r}, and Poise reads {POLICY_FORMAT}; upgrade Poise")

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from runtime.errors import BadInput, one_line
 from runtime.files import MIB, read_bytes
-from runtime.policy.card import METADATA_KEY, Card, card_from_json
+from runtime.policy.card import METADATA_KEY, Card, GymCard, card_from_json
 from runtime.policy.controller import Controller
 from runtime.policy.network import Network
 from runtime.rig.schema import Settings
@@ -26,6 +26,7 @@ class Policy:
         path = Path(path)
         if (path / "policy.onnx").is_file():  # a run's folder
             path /= "policy.onnx"
+        self._path = path
         remedy = "use the policy.onnx that `poise train` writes"
         self._model = model = read_bytes(path, MAX_POLICY_BYTES)
         try:
@@ -45,18 +46,20 @@ class Policy:
 
     @property
     def task(self) -> str:
-        return self._card.task
+        """Or its Gymnasium environment."""
+        return self._card.task if isinstance(self._card, Card) else self._card.gymnasium_ids[0]
 
     @property
     def rate_hz(self) -> float:
-        return self._card.rate_hz
+        return card_of(self).rate_hz
 
     def act(self, observation: ArrayLike) -> NDArray[Any]:
-        """The action for an observation of `sim.make`, or for a batch of them."""
-        single = np.ndim(observation) == 1
-        actions = self._network(np.atleast_2d(observation))
-        if self._card.interface.choices and actions.shape[1] == 1:  # a Discrete space has no axis
-            actions = actions[:, 0]
+        """The action for an observation of its environment, or for a batch of them."""
+        single = np.ndim(observation) <= len(self._network.observation_shape)
+        actions = self._network(np.asarray(observation)[None] if single else observation)
+        card = self._card
+        if isinstance(card, Card) and card.interface.choices and actions.shape[1] == 1:
+            actions = actions[:, 0]  # a Discrete space has no axis
         return actions[0] if single else actions
 
     def reset(self) -> None:
@@ -64,6 +67,8 @@ class Policy:
         self._network.reset()
 
     def _replay(self) -> str | None:
+        if isinstance(self._card, GymCard):
+            return None
         controller = fresh_controller(self, self._card.rig.settings)
         replay, goals = self._card.replay, self._card.interface.task.goals.values()
         for tick, (counts, expected) in enumerate(zip(replay.counts, replay.duties, strict=True)):
@@ -80,7 +85,17 @@ class Policy:
 
 
 def card_of(policy: Policy) -> Card:
+    """Raises BadInput unless the policy is a rig's."""
+    if isinstance(policy._card, GymCard):
+        raise BadInput(
+            f"{policy._path} is a policy for the Gymnasium environment {policy.task}, whose "
+            "observations no board could give it.\nTrain one for your rig with `poise train RIG`."
+        )
     return policy._card
+
+
+def gym_card_of(policy: Policy) -> GymCard | None:
+    return policy._card if isinstance(policy._card, GymCard) else None
 
 
 def model_of(policy: Policy) -> bytes:
@@ -89,9 +104,9 @@ def model_of(policy: Policy) -> bytes:
 
 def original_of(policy: Policy) -> int:
     """Names a policy, and any that is quantised from it, alike."""
-    stored = policy._card.quantised
+    stored = card_of(policy).quantised
     return stored.original if stored else zlib.crc32(policy._model)
 
 
 def fresh_controller(policy: Policy, settings: Settings) -> Controller:
-    return Controller(policy._network, policy._card.interface, settings)
+    return Controller(policy._network, card_of(policy).interface, settings)

@@ -15,7 +15,7 @@ SUPPLY = (0.75, 1.3)
 
 
 def check_fit(card: Card, rig: Rig) -> None:
-    if misfits := list(_misfits(card, rig.settings)):
+    if misfits := list(misfits_of(card.rig.settings, card.task, rig.settings)):
         raise BadInput(
             f"The policy does not fit the rig {rig.name}: {'; '.join(misfits)}.\n"
             "Train one for this rig with `poise train`."
@@ -36,10 +36,9 @@ def doubts(card: Card, rig: Rig) -> Iterator[str]:
         yield "The policy's training ended before it had solved its task."
 
 
-def _misfits(card: Card, settings: Settings) -> Iterator[str]:
-    trained = card.rig.settings
-    if card.rate_hz != settings.board.rate_hz:
-        yield _differs("board.rate_hz", settings.board.rate_hz, card.rate_hz)
+def misfits_of(trained: Settings, task_name: str, settings: Settings) -> Iterator[str]:
+    if trained.board.rate_hz != settings.board.rate_hz:
+        yield _differs("board.rate_hz", settings.board.rate_hz, trained.board.rate_hz)
     if settings.joints.keys() != trained.joints.keys():
         yield _differs("joints", list(settings.joints), list(trained.joints))
     else:
@@ -50,11 +49,11 @@ def _misfits(card: Card, settings: Settings) -> Iterator[str]:
     else:
         for name, motor in settings.motors.items():
             yield from _motor_misfits(f"motors.{name}", motor, trained.motors[name])
-    task = card.interface.task
-    if own := settings.tasks.get(card.task):
-        yield from _task_misfits(f"tasks.{card.task}", own, task)
+    task = trained.tasks[task_name]
+    if own := settings.tasks.get(task_name):
+        yield from _task_misfits(f"tasks.{task_name}", own, task)
     elif task.goals or task.grasp or task.functions:  # these bring limits, which are the rig's
-        yield f"it has no tasks.{card.task}"
+        yield f"it has no tasks.{task_name}"
 
 
 def _task_misfits(path: str, task: Task, trained: Task) -> Iterator[str]:

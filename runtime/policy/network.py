@@ -21,6 +21,7 @@ class Network:
             model, options, providers=["CPUExecutionProvider"], enable_fallback=False
         )
         shapes = {node.name: node.shape for node in self._session.get_inputs()}
+        self.observation_shape = tuple(shapes["obs"][1:]) if "obs" in shapes else ()
         self._state_shape = shapes["state"][1:] if "state" in shapes else None
         self._state: NDArray[np.float32] | None = None
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map

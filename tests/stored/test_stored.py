@@ -12,7 +12,7 @@ from runtime.policy.file import card_of
 from runtime.policy.fit import check_fit, doubts
 from tests.rigs import virtual_port
 from trainer import bringup, train
-from trainer.checkpoint import Checkpoint
+from trainer.runs.checkpoint import Checkpoint
 
 
 @pytest.fixture(params=["1"])

@@ -23,8 +23,10 @@ from sim.gym import make
 from sim.starts import draw_starts
 from trainer.conformance.parity import trace_both
 from trainer.conformance.stall import false_stalls
-from trainer.export import actor_graph, policy_file
+from trainer.graph import actor_graph
 from trainer.networks import new_actor
+from trainer.policy_files import policy_file
+from trainer.spaces import spaces_of
 
 RIGS, TURNS, HELD_TURNS = 32, 150, 5
 PARITY_TICKS, LEAST_PARITY_TICKS, PARITY_SEEDS = 300, 30, 10
@@ -153,7 +155,7 @@ CHECKS: tuple[Callable[[Rig, str], str | None], ...] = (
 def untrained_policy(rig: Rig, task: str) -> bytes:
     """A policy file whose actions depend on every feature."""
     interface, played = _episodes(rig, task, 1, 0).interface, _play(rig, task, 0)
-    actor = new_actor(interface, (16, 16), torch.Generator().manual_seed(0))
+    actor = new_actor(spaces_of(interface), (16, 16), torch.Generator().manual_seed(0))
     actor.normaliser.update(
         torch.tensor(played[..., : len(interface.features)]).flatten(0, 1).float()
     )

@@ -1,4 +1,4 @@
-"""A plain network, as `trainer.export` writes one, read back out of its graph."""
+"""A plain network, as `trainer.graph` writes one, read back out of its graph."""
 
 from typing import NamedTuple
 

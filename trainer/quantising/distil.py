@@ -20,6 +20,7 @@ from sim.episodes import Episodes
 from trainer.evaluation import Player
 from trainer.networks import ChoosingActor, new_actor
 from trainer.quantising.closed_loop import board_delay_ms, on_board, with_ranges
+from trainer.spaces import spaces_of
 
 RIGS, PRACTICE_S, KEPT_SAMPLES = 256, 4.0, 25_000  # in each round
 UPDATES, BATCH = 1000, 512
@@ -69,7 +70,7 @@ class Rollouts:
 class Student:
     def __init__(self, interface: Interface, hidden: Sequence[int], rollouts: Rollouts, seed: int):
         self._rollouts, self._generator = rollouts, torch.Generator().manual_seed(seed)
-        self.actor = new_actor(interface, hidden, self._generator)
+        self.actor = new_actor(spaces_of(interface), hidden, self._generator)
         self._optimiser = torch.optim.Adam(self.actor.body.parameters(), fused=True)
         self._lessons: list[tuple[Tensor, Tensor]] = []
 

@@ -22,8 +22,9 @@ from runtime.policy.quantised import Integers, Quantised
 from runtime.policy.signals import Floats
 from runtime.rig import Rig
 from trainer.evaluation import Evaluation, Player, Stream, evaluation_of, player_of
-from trainer.export import actor_graph, policy_file, replay_counts
+from trainer.graph import actor_graph
 from trainer.networks import one_thread
+from trainer.policy_files import policy_file, replay_counts
 from trainer.quantising.closed_loop import IntegerPlayer, board_delay_ms, on_board
 from trainer.quantising.dense import dense_of
 from trainer.quantising.distil import Rollouts, Student

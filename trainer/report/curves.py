@@ -13,13 +13,16 @@ from calibration.identification.logs.sheet import Sheet, plain
 from runtime.errors import BadInput
 from runtime.policy.signals import Floats
 
-PROGRESS_FORMAT = 1  # trainer.logs has it too, but takes seconds to import
+PROGRESS_FORMAT = 1  # trainer.runs.logs has it too, but takes seconds to import
 TITLES = {
     "practice_return": "Return, in practice episodes",
+    "test_return": "Return, in tests",
     "practice_success_rate": "Success, in practice episodes",
     "practice_ticks": "Length of a practice episode (ticks)",
     "range_width": "Width of the adaptive ranges",
     "action_std": "Exploration (spread of actions)",
+    "temperature": "Exploration (temperature)",
+    "exploration": "Exploration (share of random actions)",
     "value_loss": "Value loss",
     "kl": "Size of each update (KL)",
 }

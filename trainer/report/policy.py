@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from calibration.identification.page import chart, folded, picture, table, tag
-from trainer.assessment import SCORE_HEADINGS, SPREAD_MEANING, Assessment
+from runtime.policy.card import GymCard
+from trainer.assessment import GYM_HEADINGS, SCORE_HEADINGS, SPREAD_MEANING, Assessment, gym_cells
 from trainer.evaluation import SUCCESS, Outcome
 from trainer.margins import words
 from trainer.margins.parameters import SEARCHED_ERRORS
@@ -39,6 +40,18 @@ def policy_parts(assessment: Assessment, film: bytes | str) -> Iterator[str]:
     yield tag("h3", "Episodes")
     yield chart(_episodes_figure(outcomes, assessment.baseline.outcomes), "Each episode's return")
     yield folded(f"All {len(rows)}", table(["Episode", "Return", "Length (s)", "Ending"], rows))
+
+
+def gym_policy_parts(card: GymCard) -> Iterator[str]:
+    """From its stored evaluation, as playing would run the code that the file names."""
+    names, found = ", ".join(card.gymnasium_ids), card.evaluation
+    try:
+        cells = gym_cells(found)
+    except (KeyError, TypeError, ValueError, IndexError):
+        yield tag("mark", f"Its training on {names} ended before its evaluation.")
+    else:
+        yield tag("p", f"On {found.get('episodes')} episodes of {names}, at the end of training.")
+        yield table(GYM_HEADINGS, [cells]) + tag("small", SPREAD_MEANING)
 
 
 def _margins_figure(margins: Sequence[Margin]) -> Figure:

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from calibration.identification.page import folded, table, tag
-from runtime.policy.card import Card
+from runtime.policy.card import Card, GymCard
 
-CHIEF = ("rig", "task", "identified", "board.rate_hz", "algorithm", "seed", "steps")
+CHIEF = ("ids", "rig", "task", "identified", "board.rate_hz", "algorithm", "seed", "steps")
 ABSENT = "-"
 MOST_SHOWN = 20
 
 
-def settings_parts(cards: Mapping[str, Card]) -> Iterator[str]:
+def settings_parts(cards: Mapping[str, Card | GymCard]) -> Iterator[str]:
     runs = [_settings(card) for card in cards.values()]
     keys = dict.fromkeys(key for run in runs for key in run)
     rows = [(key, *(run.get(key, ABSENT) for run in runs)) for key in keys]
@@ -30,7 +30,10 @@ def settings_parts(cards: Mapping[str, Card]) -> Iterator[str]:
         yield folded(f"All {len(shared)} settings", table(["Setting", "Value"], shared))
 
 
-def _settings(card: Card) -> dict[str, str]:
+def _settings(card: Card | GymCard) -> dict[str, str]:
+    provenance = {"training" if k == "settings" else k: v for k, v in card.provenance.items()}
+    if isinstance(card, GymCard):
+        return dict(_flat("", card.environment | provenance))
     rig = card.rig
     toml = msgspec.to_builtins(rig.settings)
     everything = {
@@ -38,14 +41,12 @@ def _settings(card: Card) -> dict[str, str]:
         "task": card.task,
         "calibrated": rig.calibrated,
         "identified": rig.identified,
-        "training": card.provenance.get("settings"),
         **toml,
         "model": f"{rig.settings.model} ({_digest(rig.model_xml.split())})",
         "tasks": {card.task: toml["tasks"][card.task]},
         "widened": msgspec.to_builtins(card.widened),
         "estimates": _digest(rig.physics) if rig.physics else None,
     }
-    provenance = {key: value for key, value in card.provenance.items() if key != "settings"}
     return dict(_flat("", provenance | everything))
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from runtime.errors import BadInput
 from runtime.files import MIB, read_text
-from runtime.policy.file import Policy, card_of
+from runtime.policy.card import GymCard
+from runtime.policy.file import Policy, card_of, gym_card_of
 from runtime.rig import Rig, load_rig
 from trainer.recorded import Recorded
 from trainer.report.curves import Curves, read_curves
@@ -23,6 +24,10 @@ class Run:
     path: Path
     policy: Policy | None
     curves: Curves | None
+
+    @property
+    def on_gym(self) -> GymCard | None:
+        return gym_card_of(self.policy) if self.policy else None
 
 
 def read_sources(paths: Sequence[Path]) -> tuple[list[Run], list[Recorded]]:
@@ -76,5 +81,5 @@ def _nearby(recorded: Recorded, runs: Sequence[Run]) -> Iterator[tuple[Rig, str]
     with suppress(BadInput):
         yield card_of(Policy(folder / "policy.onnx")).rig, f"the policy in {folder}"
     for run in runs:
-        if run.policy:
+        if run.policy and not run.on_gym:
             yield card_of(run.policy).rig, f"the policy of {run.path}"

@@ -15,7 +15,7 @@ from trainer.assessment import SCORE_HEADINGS, Assessment, assess
 from trainer.evaluation import Player, player_of
 from trainer.film import episode_gif
 from trainer.report.curves import curves_figure
-from trainer.report.policy import policy_parts
+from trainer.report.policy import gym_policy_parts, policy_parts
 from trainer.report.recording import recording_section
 from trainer.report.settings import settings_parts
 from trainer.report.sources import Run, read_sources, rig_of
@@ -28,7 +28,9 @@ def write_report(
 ) -> dict[str, Any]:
     """Returns the result for --json. Every input is checked before the long work begins."""
     runs, recordings = read_sources(paths)
-    players = {run.path: player_of(run.policy, rig) for run in runs if run.policy}
+    players = {
+        run.path: player_of(run.policy, rig) for run in runs if run.policy and not run.on_gym
+    }
     rigs = [rig_of(recorded, rig, runs) for recorded in recordings]
     result: dict[str, Any] = {"report": out, "runs": [], "recordings": []}
     assessments: dict[Path, Assessment] = {}
@@ -46,6 +48,9 @@ def write_report(
                 sections.append(tag("mark", f"Not evaluated. {error}"))
             else:
                 sections += policy_parts(assessments[path], _film(player, say))
+        for run in runs:
+            if card := run.on_gym:
+                sections += [tag("h2", f"Policy {run.path}"), *gym_policy_parts(card)]
         for recorded, (its_rig, source) in zip(recordings, rigs, strict=True):
             say(f"Plotting {recorded.path}")
             if its_rig is None:
@@ -86,7 +91,7 @@ def _overview(runs: Sequence[Run], assessments: dict[Path, Assessment]) -> Itera
             "Smoothed, over the raw values in faint lines. Practice episodes are short, start "
             "anywhere and explore, so their scores differ from a policy's evaluation.",
         )
-    if cards := {str(run.path): card_of(run.policy) for run in runs if run.policy}:
+    if cards := {str(run.path): run.on_gym or card_of(run.policy) for run in runs if run.policy}:
         yield tag("h2", "Settings")
         yield from settings_parts(cards)
 

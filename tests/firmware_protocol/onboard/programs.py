@@ -21,10 +21,11 @@ from sim.episodes import Episodes
 from tests.firmware_protocol.bench import Bench
 from tests.firmware_protocol.emulator.board import EmulatedBoard
 from tests.firmware_protocol.emulator.chip import Chip, flash_of
-from trainer.export import actor_graph
+from trainer.graph import actor_graph
 from trainer.networks import new_actor
 from trainer.quantising.dense import dense_of
 from trainer.quantising.rounding import rounded
+from trainer.spaces import spaces_of
 
 HARNESS = Path(__file__).with_name("harness.c")
 WARNINGS = ["-Wall", "-Wextra", "-Werror"]
@@ -51,7 +52,9 @@ def untrained(rig, delay_ms=0):
         seen.append(episodes.observe())
     seen = np.concatenate(seen)
     hidden = budget_of(rig.settings).largest_hidden(shape_of(interface, ()))
-    actor = new_actor(interface, hidden, torch.Generator().manual_seed(0)).requires_grad_(False)
+    actor = new_actor(
+        spaces_of(interface), hidden, torch.Generator().manual_seed(0)
+    ).requires_grad_(False)
     actor.normaliser.update(torch.tensor(seen))
     actor.body[-1].weight *= 40
     parts = rounded(dense_of(actor_graph(actor)), interface.features, seen, interface.choices > 0)

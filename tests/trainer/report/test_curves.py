@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from runtime.errors import BadInput
-from trainer.logs import LOG_FORMAT
 from trainer.report.curves import PROGRESS_FORMAT, curves_figure, read_curves, smoothed
+from trainer.runs.logs import LOG_FORMAT
 
 SAMPLE = Path(__file__).parents[2] / "stored/1/run/progress.csv"
 TEXT = SAMPLE.read_text()

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 import torch
+from trainer.collector import Collector
+from trainer.ppo import Ppo, PpoSettings, advantages_of
 
 from sim.episodes import Episodes
-from trainer.collector import Collector
 from trainer.networks import Normaliser
-from trainer.ppo import Ppo, PpoSettings, advantages_of
 
 
 def test_advantages_by_hand():

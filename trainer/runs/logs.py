@@ -23,6 +23,9 @@ COLUMNS = (
     "action_std",
     "range_width",
     "format",
+    "test_return",
+    "temperature",
+    "exploration",
 )
 LINE_EVERY_S = 5.0  # when stderr is no terminal
 
@@ -61,7 +64,8 @@ class Logs:
             self._board.add_scalar(name, row[name], int(row["steps"]))
         text = f"{int(row['steps']):,} steps"
         if "practice_return" in row:
-            text += f", return {row['practice_return']:.0f}"
+            text += f", return {row['practice_return']:.4g}"
+        if "practice_success_rate" in row:
             text += f", success {row['practice_success_rate']:.0%}"
         if "range_width" in row:
             text += f", ranges x{row['range_width']:.2f}"

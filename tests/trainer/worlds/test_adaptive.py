@@ -7,8 +7,9 @@ from runtime import Policy
 from runtime.policy.file import card_of
 from sim.draws import Draws
 from tests.rigs import edited_rig
-from trainer import adaptive, train
-from trainer.adaptive import Adaptive
+from trainer import train
+from trainer.worlds import adaptive
+from trainer.worlds.adaptive import Adaptive
 
 
 def adapt(settings, copes, episodes=400):

@@ -1,0 +1,108 @@
+"""What every algorithm has: settings, an actor and its deployed average, and a stored state."""
+
+import copy
+from abc import abstractmethod
+from typing import Annotated, Any
+
+import torch
+from msgspec import Meta
+from torch import Tensor, nn
+
+from runtime.rig.values import Positive
+from runtime.tables import Table
+from trainer.algorithms.collector import Rollout
+from trainer.networks import Actor
+from trainer.spaces import Spaces
+
+Count = Annotated[int, Meta(ge=1, le=1 << 16)]
+Steps = Annotated[int, Meta(ge=1, le=10**12)]
+Width = Annotated[int, Meta(ge=1, le=2048)]
+Hidden = Annotated[tuple[Width, ...], Meta(max_length=6)]
+Fraction = Annotated[float, Meta(gt=0, le=1)]
+
+
+class LearnerSettings(Table, frozen=True):
+    """The defaults are in `presets`."""
+
+    envs: Count
+    rollout_steps: Count  # of each environment, between updates
+    learning_rate: Fraction
+    halving_steps: Steps  # the learning rate has halved by then, and falls ever slower
+    averaging: Fraction  # the deployed actor's step towards the learning one, each update
+    actor_hidden: Hidden
+    discount: Annotated[float, Meta(ge=0, lt=1)] | None = None
+    horizon_s: Positive = 1.0  # else this sets a rig's, so that it means the same at any rate
+    practice_s: Positive = 4.0  # short episodes spend more of their time on the hard part
+
+
+class Learner(nn.Module):
+    actor: Actor
+    optimisers: list[torch.optim.Optimizer]
+
+    def __init__(self, settings: LearnerSettings, spaces: Spaces, seed: int, device: str) -> None:
+        super().__init__()
+        assert settings.discount is not None
+        self.spaces, self.device, self.discount = spaces, torch.device(device), settings.discount
+        self._shared = settings
+        self.generator = torch.Generator().manual_seed(seed)
+        signs = spaces.mirror_signs
+        self.signs = None if signs is None else torch.tensor(signs, device=device)
+        self.steps = 0  # collected before the present rollout
+
+    def assemble(self, *learned: list[nn.Parameter]) -> None:
+        """Ends a subclass's construction, with an optimiser for each list."""
+        # A running average of the actor's weights is steadier than the actor, so it is deployed.
+        self.deployed = copy.deepcopy(self.actor).requires_grad_(False)
+        self.to(self.device)
+        rate, fused = self._shared.learning_rate, self.device.type in ("cpu", "cuda")
+        self.optimisers = [torch.optim.Adam(each, rate, fused=fused) for each in learned]
+        self._averaged, self._latest = floats_of(self.deployed), floats_of(self.actor)
+
+    @abstractmethod
+    def explore(self, observations: Tensor, fresh: Tensor) -> Tensor:
+        """Takes (envs, ...) on the CPU, and gives (envs, outputs)."""
+
+    @abstractmethod
+    def learn(self, rollout: Rollout) -> dict[str, Tensor]:
+        """Returns measures for the logs."""
+
+    def update(self, rollout: Rollout) -> dict[str, Tensor]:
+        settings = self._shared
+        rate = settings.learning_rate / (1 + self.steps / settings.halving_steps)
+        for optimiser in self.optimisers:
+            optimiser.param_groups[0]["lr"] = rate
+        measures = self.learn(rollout)
+        follow(self._averaged, self._latest, settings.averaging if self.steps else 1.0)
+        self.steps += rollout.rewards.numel()
+        return measures
+
+    def observations(self, states: Tensor) -> Tensor:
+        return states[..., : self.spaces.observation_shape[-1]]
+
+    def with_mirror_images(self, states: Tensor) -> Tensor:
+        """For normalisers, which must be as symmetric as the task. Flattens (steps, envs)."""
+        states = states.flatten(0, 1)
+        return states if self.signs is None else torch.cat([states, states * self.signs])
+
+    def stored(self) -> dict[str, Any]:
+        return {
+            "weights": self.state_dict(),
+            "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
+            "generator": self.generator.get_state(),
+        }
+
+    def restore(self, stored: dict[str, Any]) -> None:
+        self.load_state_dict(stored["weights"])
+        for optimiser, state in zip(self.optimisers, stored["optimisers"], strict=True):
+            # Its options stay, as they suit the present device.
+            optimiser.load_state_dict(optimiser.state_dict() | {"state": state["state"]})
+        self.generator.set_state(stored["generator"])
+
+
+def floats_of(network: nn.Module) -> list[Tensor]:
+    return [part for part in network.state_dict().values() if part.is_floating_point()]
+
+
+def follow(averages: list[Tensor], latest: list[Tensor], share: float) -> None:
+    for average, value in zip(averages, latest, strict=True):
+        average.lerp_(value, share)

@@ -1,0 +1,78 @@
+"""What SAC and DQN share: a replay, random steps to begin with, and batches from both sides."""
+
+from abc import abstractmethod
+from typing import Annotated, Any
+
+import torch
+from msgspec import Meta
+from torch import Tensor
+
+from trainer.algorithms.collector import Rollout
+from trainer.algorithms.learner import Count, Fraction, Learner, LearnerSettings, Steps
+from trainer.algorithms.replay import Replay, Transitions, transitions_of
+from trainer.layers import Normaliser
+from trainer.spaces import Spaces
+
+
+class OffPolicySettings(LearnerSettings, frozen=True, kw_only=True):
+    replay_size: Annotated[int, Meta(ge=1, le=10**8)]
+    warm_up_steps: Steps  # random ones, before any learning
+    batch_size: Count
+    batches: Count  # after each rollout
+    span_steps: Count  # of real reward in each target, within a rollout
+    target_share: Fraction  # the target network's step towards the learning one, each batch
+
+
+class OffPolicy(Learner):
+    replay: Replay
+
+    def __init__(self, settings: OffPolicySettings, spaces: Spaces, seed: int, device: str) -> None:
+        super().__init__(settings, spaces, seed, device)
+        self._replaying = settings
+        self.reward_normaliser = Normaliser(1)
+
+    @property
+    def warming_up(self) -> bool:
+        return self.steps < self._replaying.warm_up_steps
+
+    def random_actions(self, count: int) -> Tensor:
+        chances = torch.rand(count, self.spaces.outputs, generator=self.generator)
+        return (chances * self.spaces.choices).floor() if self.spaces.choices else 2 * chances - 1
+
+    @abstractmethod
+    def show(self, states: Tensor) -> None:
+        """Updates the normalisers of vectors."""
+
+    @abstractmethod
+    def study(self, batch: Transitions, weights: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """One step of descent. Returns each transition's error, and measures for the logs."""
+
+    def learn(self, rollout: Rollout) -> dict[str, Tensor]:
+        settings, measures = self._replaying, dict[str, Tensor]()
+        self.replay.add(transitions_of(rollout, self.discount, settings.span_steps))
+        self.reward_normaliser.update(rollout.rewards.reshape(-1, 1).to(self.device))
+        if not self.spaces.is_image:
+            self.show(self.with_mirror_images(rollout.states.to(self.device)))
+        for _ in range(0 if self.warming_up else settings.batches):
+            rows, weights = self.replay.draw(settings.batch_size)
+            errors, measures = self.study(self._batch(rows), weights.to(self.device))
+            self.replay.note_errors(rows, errors)
+        return measures
+
+    def _batch(self, rows: Tensor) -> Transitions:
+        batch = Transitions(*(part.to(self.device) for part in self.replay[rows]))
+        # Values are then at most near 10, whatever the weights of the task's rewards.
+        batch.rewards.mul_(10 * (1 - self.discount) / self.reward_normaliser.root_mean_square)
+        if self.signs is not None:  # half are seen in a mirror
+            half = slice(len(rows) // 2)
+            batch.states[half] *= self.signs
+            batch.next_states[half] *= self.signs
+            batch.actions[half] = max(self.spaces.choices - 1, 0) - batch.actions[half]
+        return batch
+
+    def stored(self) -> dict[str, Any]:
+        return super().stored() | {"replay": list(self.replay.newest())}
+
+    def restore(self, stored: dict[str, Any]) -> None:
+        super().restore(stored)
+        self.replay.add(Transitions(*stored["replay"]))

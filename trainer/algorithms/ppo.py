@@ -1,0 +1,209 @@
+"""Proximal policy optimisation, with generalised advantage estimation.
+
+With one epoch of one batch the ratio is always 1, and it is A2C.
+"""
+
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from runtime.rig.values import NonNegative, Positive, Share
+from trainer.algorithms.collector import Rollout
+from trainer.algorithms.learner import Count, Hidden, Learner, LearnerSettings, Width
+from trainer.algorithms.mirror import symmetrise
+from trainer.layers import MemoryKind, Normaliser
+from trainer.networks import ChoosingActor, Critic, GaussianActor, new_actor
+from trainer.spaces import Spaces
+
+
+class PpoSettings(LearnerSettings, frozen=True, kw_only=True):
+    epochs: Count
+    batches: Count  # in each epoch
+    gae_lambda: Share
+    clip: Positive
+    entropy_weight: NonNegative
+    max_gradient_norm: Positive
+    critic_hidden: Hidden
+    scale_by: Literal["rewards", "returns"]  # whichever is brought to a size near 1
+    memory: MemoryKind | None = None
+    memory_size: Width = 32
+
+
+class Samples(NamedTuple):
+    """Each is (samples, ...), or (envs, steps, ...) for an actor with a memory."""
+
+    observations: Tensor
+    states: Tensor  # normalised, for the critic; of no width if they are images
+    fresh: Tensor
+    actions: Tensor
+    log_probabilities: Tensor
+    advantages: Tensor
+    returns: Tensor
+
+
+def advantages_of(
+    rewards: Tensor,
+    values: Tensor,
+    next_values: Tensor,
+    terminated: Tensor,
+    ended: Tensor,
+    discount: float,
+    gae_lambda: float,
+) -> Tensor:
+    """All are (steps, envs). A time limit cuts the trace, but keeps the value of where it came."""
+    advantages = rewards + discount * next_values * ~terminated - values
+    carried = discount * gae_lambda * ~ended
+    for t in reversed(range(len(advantages) - 1)):
+        advantages[t] += carried[t] * advantages[t + 1]
+    return advantages
+
+
+class Ppo(Learner):
+    """The critic shares the actor's eyes and memory, as both need the same from them."""
+
+    actor: GaussianActor | ChoosingActor
+
+    def __init__(self, settings: PpoSettings, spaces: Spaces, seed: int, device: str = "cpu"):
+        if settings.memory:  # no pairing of its units makes a gated cell symmetric
+            spaces = spaces._replace(mirror_signs=None)
+        super().__init__(settings, spaces, seed, device)
+        self.settings = settings
+        memory = (settings.memory, settings.memory_size) if settings.memory else None
+        self.actor = actor = new_actor(spaces, settings.actor_hidden, self.generator, memory)
+        self._shares = bool(actor.eyes or actor.memory)
+        self._state_size = 0 if actor.eyes else spaces.state_shape[0]
+        sizes = self._state_size, actor.features * self._shares
+        self.critic = Critic(*sizes, settings.critic_hidden, self.generator)
+        self.reward_normaliser = Normaliser(1)
+        self.to(device)
+        self._symmetrise(lambda parameter: parameter)
+        self._learned = [*actor.parameters(), *self.critic.parameters()]
+        self.assemble(self._learned)
+        # The memory of each environment now, and where the present rollout began.
+        state_size = actor.memory.state_size if actor.memory else 0
+        self._memory = self._first_memory = torch.zeros(settings.envs, state_size, device=device)
+        self._discounted = torch.zeros(settings.envs, device=device)
+
+    def explore(self, observations: Tensor, fresh: Tensor) -> Tensor:
+        actor = self.actor
+        features = actor.sense(observations.to(self.device))
+        if actor.memory:
+            self._memory = actor.memory(features, self._memory * ~fresh[:, None].to(self.device))
+            features = actor.recall(features, self._memory)
+        return actor.sample(actor.body(features), self.generator)
+
+    def learn(self, rollout: Rollout) -> dict[str, Tensor]:
+        settings, actor = self.settings, self.actor
+        rollout = Rollout(*(part.to(self.device) for part in rollout))
+        if self.steps == 0:  # harmless here, because a new actor ignores its input
+            self._show(rollout)
+        samples, measures = self._samples(rollout), []
+        for _ in range(settings.epochs):
+            order = torch.randperm(len(samples.actions), generator=self.generator)
+            for rows in order.chunk(settings.batches):
+                batch = Samples(*(part[rows] for part in samples))
+                features = actor.sense(batch.observations)
+                if actor.memory:
+                    memories = actor.memory.unroll(features, self._first_memory[rows], batch.fresh)
+                    features = actor.recall(features, memories)
+                heads = actor.body(features)
+                log_ratio = actor.log_probability(heads, batch.actions) - batch.log_probabilities
+                ratio = log_ratio.exp()
+                clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
+                gains = torch.minimum(ratio * batch.advantages, clipped * batch.advantages)
+                policy_loss = -gains.mean()
+                value_loss = nn.functional.mse_loss(
+                    self._values(batch.states, features), batch.returns
+                )
+                entropy = actor.entropy(heads)
+
+                self.optimisers[0].zero_grad()
+                (policy_loss + value_loss - settings.entropy_weight * entropy).backward()
+                self._symmetrise(attrgetter("grad"))
+                nn.utils.clip_grad_norm_(self._learned, settings.max_gradient_norm, foreach=True)
+                self.optimisers[0].step()
+                kl = (ratio - 1 - log_ratio).mean()
+                measures.append(torch.stack([policy_loss, value_loss, kl]).detach())
+        self._show(rollout)  # only now: the ratio must compare policies with one normalisation
+        self._first_memory = self._memory
+        means = torch.stack(measures).mean(0)
+        named = dict(zip(("policy_loss", "value_loss", "kl"), means, strict=True))
+        if isinstance(actor, GaussianActor):
+            named["action_std"] = actor.log_std.detach().exp().mean()
+        return named
+
+    @torch.no_grad()
+    def _samples(self, rollout: Rollout) -> Samples:
+        actor, observations = self.actor, self.observations(rollout.states)
+        states = self._for_critic(rollout.states)
+        # Elsewhere a step led to the next one's state, whose value is known.
+        apart = rollout.ended.clone()
+        apart[-1] = True
+        features = actor.sense(observations)
+        next_features = actor.sense(self.observations(rollout.next_states[apart]))
+        if actor.memory:
+            by_env = features.swapaxes(0, 1), self._first_memory, rollout.fresh.T
+            memories = actor.memory.unroll(*by_env).swapaxes(0, 1)
+            features = actor.recall(features, memories)
+            next_memories = actor.memory(next_features, memories[apart])
+            next_features = actor.recall(next_features, next_memories)
+        values = self._values(states, features)
+        next_values = values.roll(-1, 0)
+        next_states = self._for_critic(rollout.next_states[apart])
+        next_values[apart] = self._values(next_states, next_features)
+
+        advantages = advantages_of(
+            self._scaled(rollout.rewards),
+            values,
+            next_values,
+            rollout.terminated,
+            rollout.ended,
+            self.discount,
+            self.settings.gae_lambda,
+        )
+        samples = Samples(
+            observations,
+            states,
+            rollout.fresh,
+            rollout.actions,
+            actor.log_probability(actor.body(features), rollout.actions),
+            (advantages - advantages.mean()) / (advantages.std() + 1e-8),
+            advantages + values,
+        )
+        return Samples(*(p.swapaxes(0, 1) if actor.memory else p.flatten(0, 1) for p in samples))
+
+    def _for_critic(self, states: Tensor) -> Tensor:
+        if self.actor.eyes:
+            return torch.zeros(*states.shape[:-3], 0, device=self.device)
+        return self.critic.normaliser(states)
+
+    def _values(self, states: Tensor, features: Tensor) -> Tensor:
+        inputs = torch.cat([states, features], -1) if self._shares else states
+        return self.critic.body(inputs).squeeze(-1)
+
+    def _scaled(self, rewards: Tensor) -> Tensor:
+        """So that values are of one size, whatever the weights of the task's rewards."""
+        typical = self.reward_normaliser.root_mean_square
+        if self.settings.scale_by == "returns":
+            return (rewards / typical).clamp(-10, 10)  # the first reward of a sparse task is vast
+        return rewards * (1 - self.discount) / typical
+
+    def _show(self, rollout: Rollout) -> None:
+        """Updates the normalisers."""
+        if not self.actor.eyes:
+            states = self.with_mirror_images(rollout.states)
+            self.actor.normaliser.update(self.observations(states))
+            self.critic.normaliser.update(states)
+        shown = rollout.rewards.clone()
+        if self.settings.scale_by == "returns":
+            for row, fresh in zip(shown, rollout.fresh, strict=True):
+                self._discounted = row.add_(self.discount * self._discounted * ~fresh)
+        self.reward_normaliser.update(shown.reshape(-1, 1))
+
+    def _symmetrise(self, part: Callable[[Tensor], Tensor]) -> None:
+        if self.signs is not None:
+            symmetrise(self.actor.body, self.observations(self.signs), self.actor.mirrored, part)
+            symmetrise(self.critic.body, self.signs, torch.positive, part)

@@ -1,0 +1,1 @@
+"""What an algorithm practises on: simulated rigs, or Gymnasium environments."""

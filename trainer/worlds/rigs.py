@@ -1,0 +1,70 @@
+"""Practice on one rig or on several, each drawn anew for every episode."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from runtime.policy.interface import interface_of
+from runtime.policy.signals import Flags, Floats, Integers
+from runtime.rig import Rig
+from sim.episodes import Episodes
+from trainer.spaces import spaces_of
+from trainer.worlds.adaptive import Adaptive
+from trainer.worlds.world import Turn
+
+
+class RigWorld:
+    """Every rig is seen and driven through the first one's interface, as the policy file will."""
+
+    def __init__(
+        self,
+        rigs: Sequence[Rig],
+        task: str,
+        size: int,
+        rng: np.random.Generator,
+        practice_s: float,
+        widening: dict[str, int] | None = None,
+    ) -> None:
+        self.size, interface = size, interface_of(rigs[0].settings, rigs[0].task(task))
+        self._rows = [slice(r[0], r[-1] + 1) for r in np.array_split(np.arange(size), len(rigs))]
+        self._batches = [
+            Episodes(rig, task, n, rng, practice_s=practice_s, interface=interface)
+            for rig, n in zip(rigs, (int(r.stop - r.start) for r in self._rows), strict=True)
+        ]
+        first = self._batches[0]
+        self.adaptive = None
+        if widening is not None:
+            self.adaptive = Adaptive(rigs[0].settings, first.plant.draws, rng, widening)
+        self._succeeded = np.zeros(size, bool)
+        for batch in self._batches:
+            batch.reset()
+            # Staggered, so that every rollout holds all stages of an episode.
+            batch.ticks[:] = rng.integers(batch.rules.ticks, size=batch.rigs)
+        mirror = all(batch.rules.task.mirror for batch in self._batches)
+        self.spaces = spaces_of(interface)._replace(
+            unseen=first.true_state().shape[1],
+            mirror_signs=tuple(first.mirror_signs()) if mirror else None,
+        )
+
+    @property
+    def ticks(self) -> Integers:
+        return np.concatenate([batch.ticks for batch in self._batches])
+
+    def look(self) -> NDArray[np.float32]:
+        states = [np.hstack([batch.observe(), batch.true_state()]) for batch in self._batches]
+        return np.concatenate(states, dtype=np.float32)
+
+    def step(self, actions: Floats) -> Turn:
+        steps = [b.step(actions[rows]) for b, rows in zip(self._batches, self._rows, strict=True)]
+        rewards, terminated, truncated, self._succeeded, *_ = map(
+            np.concatenate, zip(*steps, strict=True)
+        )
+        return Turn(rewards, terminated, truncated, self._succeeded.astype(float))
+
+    def reset(self, rows: Flags) -> None:
+        if self.adaptive:
+            self.adaptive.turn_over(rows, self._succeeded)
+        for batch, its_rows in zip(self._batches, self._rows, strict=True):
+            if rows[its_rows].any():
+                batch.reset(rows[its_rows])
