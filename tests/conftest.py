@@ -1,5 +1,8 @@
 import os
 
+# The workers fill the cores, and threads that spin for their turn slow everything many times over.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 import pytest
 from filelock import FileLock
 

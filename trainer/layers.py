@@ -85,10 +85,11 @@ class Eyes(nn.Module):
         super().__init__()
         *sides, channels = shape
         plan = self.LARGE if min(sides) >= 64 else self.MEDIUM if min(sides) >= 16 else self.SMALL
-        self.size = 512 if plan is self.LARGE else 128
+        self.is_large = plan is self.LARGE
+        self.size = 512 if self.is_large else 128
         self.layers = nn.Sequential()
         for outputs, kernel, stride in plan:
-            pad = 0 if plan is self.LARGE else 1  # a small image has no edge to spare
+            pad = 0 if self.is_large else 1  # a small image has no edge to spare
             layer = nn.utils.skip_init(nn.Conv2d, channels, outputs, kernel, stride, pad)
             _initialise(layer, math.sqrt(2), generator)
             self.layers.extend([layer, nn.ReLU()])

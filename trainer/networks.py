@@ -66,7 +66,7 @@ class GaussianActor(Actor):
         memory: tuple[MemoryKind, int] | None = None,
     ) -> None:
         super().__init__(spaces, hidden, generator, memory)
-        self.log_std = nn.Parameter(torch.full((spaces.outputs,), math.log(0.5)))
+        self.log_std = nn.Parameter(torch.zeros(spaces.outputs))
 
     def best(self, heads: Tensor) -> Tensor:
         return heads.clamp(-1.0, 1.0)

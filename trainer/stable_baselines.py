@@ -35,10 +35,10 @@ SDE_CLIP = 2.0  # SAC's usual bound on the mean, with state-dependent exploratio
 
 
 class Statistics(Table, frozen=True):
-    """Those of VecNormalize, whose own file is a pickle."""
+    """Those of VecNormalize, whose own file is a pickle. With none, only rewards were scaled."""
 
-    mean: list[float]
-    var: list[NonNegative]
+    mean: tuple[float, ...] = ()
+    var: tuple[NonNegative, ...] = ()
     clip_obs: Positive = 10.0
     epsilon: Positive = 1e-8
     format: int = 1
@@ -109,18 +109,19 @@ class SavedModel:
             raise self._refusal("has other actions than this rig's task", remedy)
 
     def _normalise(self, graph: Graph, statistics: Path | None) -> None:
-        raw = self._data.get("_last_original_obs")
         if statistics:
             found = checked(statistics, read_json(statistics), Statistics, 1)
+            if not (found.mean or found.var):
+                return
             if not len(found.mean) == len(found.var) == self._shape[0]:
                 raise BadInput(f"{statistics} needs {self._shape[0]} numbers in mean and in var.")
             scale = (np.array(found.var) + found.epsilon) ** -0.5
             graph.normalise(np.array(found.mean), scale, found.clip_obs)
         # PPO keeps a raw observation only behind VecNormalize. SAC's always does.
-        elif self.algorithm == "ppo" and raw not in (None, self._data.get("_last_obs")):
+        elif self.algorithm == "ppo" and self._data.get("_last_original_obs"):
             raise self._refusal(
                 "was trained behind VecNormalize, whose statistics it doesn't hold",
-                "give them with --normaliser",
+                "give them with --normaliser, in a file of just {} if norm_obs was off",
             )
 
     def _activation(self, usual: str) -> str:

@@ -62,7 +62,8 @@ def train(
     with on_stop_signal(stop.set):
         with one_thread():
             run = _opened(sources, keys, Path(out), resume, device)
-        with closing(run), nullcontext() if run.learner.spaces.is_image else one_thread():
+        eyes = run.learner.actor.eyes
+        with closing(run), nullcontext() if eyes and eyes.is_large else one_thread():
             _practise(run, stop, progress)
             result = run.finish(run.out / "policy.onnx", stop.is_set())
             if progress and not stop.is_set():

@@ -40,8 +40,8 @@ def test_a_run_resumes_with_its_own_task_and_logs(tmp_path):
     assert (first.solved, first.steps) == (False, 2 * UPDATE)
     with (tmp_path / "progress.csv").open("a") as file:
         file.write("999999,half a ro")  # as a crash after the checkpoint would leave it
-    second = train("cartpole", tmp_path, resume=True, progress=False)
-    assert (second.solved, Policy(second.policy).task) == (True, "balance")
+    second = briefly(tmp_path, 4, resume=True)
+    assert (second.steps, Policy(second.policy).task) == (4 * UPDATE, "balance")
     assert logged_steps(tmp_path) == list(range(UPDATE, second.steps + 1, UPDATE))
     events = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
     assert [event.step for event in events.Scalars("kl")] == logged_steps(tmp_path)

@@ -60,7 +60,7 @@ class Collector:
         observations = rollout.states[..., : world.spaces.observation_shape[-1]]
         for t in range(len(arrays.states)):
             arrays.states[t], arrays.fresh[t] = self._state, self._fresh
-            rollout.actions[t] = act(observations[t], rollout.fresh[t])
+            rollout.actions[t] = act(observations[t], rollout.fresh[t]).cpu()
             turn = world.step(np.asarray(arrays.actions[t], np.float64))
             arrays.ended[t] = self._fresh = ended = turn.terminated | turn.truncated
             arrays.next_states[t] = self._state = world.look()

@@ -60,7 +60,7 @@ class Learner(nn.Module):
 
     @abstractmethod
     def explore(self, observations: Tensor, fresh: Tensor) -> Tensor:
-        """Takes (envs, ...) on the CPU, and gives (envs, outputs)."""
+        """Takes (envs, ...) on the CPU, and gives (envs, outputs) on any device."""
 
     @abstractmethod
     def learn(self, rollout: Rollout) -> dict[str, Tensor]:

@@ -3,6 +3,7 @@
 With one epoch of one batch the ratio is always 1, and it is A2C.
 """
 
+import math
 from collections.abc import Callable
 from operator import attrgetter
 from typing import Literal, NamedTuple
@@ -28,6 +29,7 @@ class PpoSettings(LearnerSettings, frozen=True, kw_only=True):
     max_gradient_norm: Positive
     critic_hidden: Hidden
     scale_by: Literal["rewards", "returns"]  # whichever is brought to a size near 1
+    first_std: Positive = 0.5  # of actions that are real numbers
     memory: MemoryKind | None = None
     memory_size: Width = 32
 
@@ -73,6 +75,8 @@ class Ppo(Learner):
         self.settings = settings
         memory = (settings.memory, settings.memory_size) if settings.memory else None
         self.actor = actor = new_actor(spaces, settings.actor_hidden, self.generator, memory)
+        if isinstance(actor, GaussianActor):
+            nn.init.constant_(actor.log_std, math.log(settings.first_std))
         self._shares = bool(actor.eyes or actor.memory)
         self._state_size = 0 if actor.eyes else spaces.state_shape[0]
         sizes = self._state_size, actor.features * self._shares
@@ -97,10 +101,13 @@ class Ppo(Learner):
 
     def learn(self, rollout: Rollout) -> dict[str, Tensor]:
         settings, actor = self.settings, self.actor
+        # Eyes and memories are costly, and most steps led to the next, whose value is known.
+        apart = rollout.ended | (not self._shares)
+        apart[-1] = True
         rollout = Rollout(*(part.to(self.device) for part in rollout))
         if self.steps == 0:  # harmless here, because a new actor ignores its input
             self._show(rollout)
-        samples, measures = self._samples(rollout), []
+        samples, measures = self._samples(rollout, apart.nonzero(as_tuple=True)), []
         for _ in range(settings.epochs):
             order = torch.randperm(len(samples.actions), generator=self.generator)
             for rows in order.chunk(settings.batches):
@@ -123,7 +130,7 @@ class Ppo(Learner):
                 self.optimisers[0].zero_grad()
                 (policy_loss + value_loss - settings.entropy_weight * entropy).backward()
                 self._symmetrise(attrgetter("grad"))
-                nn.utils.clip_grad_norm_(self._learned, settings.max_gradient_norm, foreach=True)
+                nn.utils.clip_grad_norm_(self._learned, settings.max_gradient_norm)
                 self.optimisers[0].step()
                 kl = (ratio - 1 - log_ratio).mean()
                 measures.append(torch.stack([policy_loss, value_loss, kl]).detach())
@@ -136,12 +143,10 @@ class Ppo(Learner):
         return named
 
     @torch.no_grad()
-    def _samples(self, rollout: Rollout) -> Samples:
+    def _samples(self, rollout: Rollout, apart: tuple[Tensor, ...]) -> Samples:
+        """`apart` indexes the steps whose next states are valued on their own."""
         actor, observations = self.actor, self.observations(rollout.states)
         states = self._for_critic(rollout.states)
-        # Elsewhere a step led to the next one's state, whose value is known.
-        apart = rollout.ended.clone()
-        apart[-1] = True
         features = actor.sense(observations)
         next_features = actor.sense(self.observations(rollout.next_states[apart]))
         if actor.memory:

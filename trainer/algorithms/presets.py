@@ -21,9 +21,12 @@ class Algorithm(NamedTuple):
     vectors: Layer  # of Gymnasium, over those for a rig
     images: Layer  # over those for vectors
     steps: int  # at most, on Gymnasium
+    memory: Layer  # over those for vectors
 
-    def defaults(self, on_rig: bool, images: bool) -> Layer:
-        return self.rig | ({} if on_rig else self.vectors) | (self.images if images else {})
+    def defaults(self, on_rig: bool, images: bool, memory: bool) -> Layer:
+        if on_rig:
+            return self.rig
+        return self.rig | self.vectors | (self.images if images else self.memory if memory else {})
 
 
 # fmt: off
@@ -36,23 +39,30 @@ _PPO = Algorithm(
         "actor_hidden": (32, 32), "critic_hidden": (64, 64),
     },
     vectors={
-        "envs": 32, "rollout_steps": 128, "epochs": 10, "batches": 8, "learning_rate": 1e-3,
-        "halving_steps": 300_000, "discount": 0.99, "entropy_weight": 0.002, "averaging": 0.3,
-        "scale_by": "returns", "actor_hidden": (64, 64), "critic_hidden": (128, 128),
-        "memory_size": 64,
+        "envs": 16, "rollout_steps": 128, "epochs": 5, "batches": 16, "learning_rate": 5e-4,
+        "halving_steps": 1_000_000, "discount": 0.99, "entropy_weight": 0.01, "first_std": 0.7,
+        "averaging": 0.3, "scale_by": "returns", "actor_hidden": (64, 64),
+        "critic_hidden": (128, 128), "memory_size": 64,
     },
     images={
         "envs": 8, "epochs": 4, "batches": 4, "learning_rate": 3e-4, "halving_steps": 5_000_000,
-        "clip": 0.1, "entropy_weight": 0.01, "actor_hidden": (), "critic_hidden": (),
+        "clip": 0.1, "actor_hidden": (), "critic_hidden": (),
     },
     steps=1_000_000,
+    # It is unrolled step by step, so its rollouts are wider and shorter.
+    memory={
+        "envs": 128, "rollout_steps": 32, "epochs": 4, "batches": 4, "learning_rate": 2e-3,
+        "halving_steps": 300_000, "averaging": 0.1,
+    },
 )
 _A2C = _PPO._replace(
     rig=_PPO.rig | {"epochs": 1, "batches": 1, "rollout_steps": 8, "averaging": 0.03},
     vectors=_PPO.vectors | {
         "epochs": 1, "batches": 1, "envs": 16, "rollout_steps": 16, "averaging": 0.03,
+        "learning_rate": 1e-3,
     },
     images=_PPO.images | {"epochs": 1, "batches": 1, "envs": 16, "rollout_steps": 5},
+    memory={"envs": 32},
 )
 _SAC = Algorithm(
     Sac, SacSettings,
@@ -72,6 +82,7 @@ _SAC = Algorithm(
         "learning_rate": 3e-4,
     },
     steps=200_000,
+    memory={},
 )
 _DQN = Algorithm(
     Dqn, DqnSettings,
@@ -91,6 +102,7 @@ _DQN = Algorithm(
         "target_share": 0.005, "exploration_steps": 50_000, "actor_hidden": (),
     },
     steps=300_000,
+    memory={},
 )
 # fmt: on
 ALGORITHMS = {"ppo": _PPO, "a2c": _A2C, "sac": _SAC, "dqn": _DQN}

@@ -1,5 +1,6 @@
 """Practice on Gymnasium environments, which are stepped in turn in this process."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from runtime.errors import BadInput
 from runtime.policy.signals import Flags, Floats
 from trainer.worlds.environment import Environment, blaming, make_env
-from trainer.worlds.physics import Physics
+from trainer.worlds.physics import Physics, model_of
 from trainer.worlds.translation import Translation
 from trainer.worlds.widening import End, Widening, moved
 from trainer.worlds.world import Turn
@@ -38,7 +39,11 @@ class GymWorld:
             self._check_alike(environment.ids[0], name, env)
         self._physics = []
         if environment.source or environment.target or environment.randomise:
-            self._physics = [Physics(e, environment.changes, environment.randomise) for e in envs]
+            for changes in (environment.source, environment.target):  # so that both are checked
+                Physics(copy.copy(model_of(envs[0])), changes, {})
+            self._physics = [
+                Physics(model_of(e), environment.changes, environment.randomise) for e in envs
+            ]
         self._written = {k: pair for each in self._physics for k, pair in each.ranges.items()}
         self.adaptive = None
         if widening is not None:

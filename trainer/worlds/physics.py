@@ -48,16 +48,19 @@ Changes = dict[Quantity, dict[str, Change]]  # and then by part
 Ranges = dict[Quantity, dict[str, tuple[Scale, Scale]]]  # of scales
 
 
+def model_of(env: Any) -> Any:
+    if not isinstance(model := getattr(env.unwrapped, "model", None), mujoco.MjModel):
+        raise BadInput(
+            f"{env.spec.id} is no MuJoCo environment; leave out source, target and randomise."
+        )
+    return model
+
+
 class Physics:
     """`ranges` has an entry for each parameter that is drawn, by "QUANTITY.PART"."""
 
-    def __init__(self, env: Any, changes: Changes, ranges: Ranges) -> None:
-        model: Any = getattr(env.unwrapped, "model", None)
-        self._model: Any = model
-        if not isinstance(model, mujoco.MjModel):
-            raise BadInput(
-                f"{env.spec.id} is no MuJoCo environment; leave out source, target and randomise."
-            )
+    def __init__(self, model: Any, changes: Changes, ranges: Ranges) -> None:
+        self._model = model
         self._scratch = mujoco.MjData(model)
         self._inertia_per_kg = model.body_inertia / np.maximum(model.body_mass, 1e-12)[:, None]
         for quantity, by_part in changes.items():

@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
 import torch
-from trainer.collector import Collector
-from trainer.ppo import Ppo, PpoSettings, advantages_of
 
-from sim.episodes import Episodes
-from trainer.networks import Normaliser
+from tests.trainer.toys import RECALL
+from trainer.algorithms.collector import Collector
+from trainer.algorithms.ppo import Ppo, advantages_of
+from trainer.layers import Normaliser
+from trainer.runs.job import new_job
+from trainer.worlds.gym import GymWorld
+from trainer.worlds.rigs import RigWorld
 
 
 def test_advantages_by_hand():
@@ -31,27 +34,44 @@ def test_the_normaliser_equals_the_statistics_of_all_it_has_seen():
 
 
 @pytest.fixture
-def episodes(cartpole):
-    return Episodes(cartpole, None, 16, np.random.default_rng(0), practice_s=0.4)
+def world(cartpole):
+    return RigWorld([cartpole], "swingup", 16, np.random.default_rng(0), practice_s=0.4)
 
 
-def test_an_ending_is_stored_with_where_it_led_and_not_with_the_reset(episodes):
-    rollout = Collector(episodes, 50).collect(lambda observations: torch.zeros(16, 1))
+def test_an_ending_is_stored_with_where_it_led_and_not_with_the_reset(world):
+    rollout = Collector(world, 50).collect(lambda observations, fresh: torch.zeros(16, 1))
     continued = (rollout.next_states[:-1] == rollout.states[1:]).all(-1)
     assert (continued == ~rollout.ended[:-1]).all()
+    assert (continued == ~rollout.fresh[1:]).all()
     assert rollout.ended.sum() >= 32
     assert not rollout.terminated.any()
 
 
-def test_a_mirrored_actor_stays_odd_and_its_critic_even(episodes):
-    collector, signs = Collector(episodes, 32), episodes.mirror_signs()
-    learner = Ppo(PpoSettings(), episodes.interface, collector.state_size, 50, 0, signs)
-    for update in range(3):
-        rollout = collector.collect(learner.explore)
-        learner.update(rollout, update * 512)
-    states, mirrored = rollout.states, rollout.states * torch.tensor(signs)
+def test_a_mirrored_actor_stays_odd_and_its_critic_even(cartpole, world):
+    job, _ = new_job([cartpole], {"envs": 16, "discount": 0.98})
+    collector, learner = Collector(world, 32), Ppo(job.learning, world.spaces, 0)
+    for _ in range(3):
+        learner.update(rollout := collector.collect(learner.explore))
+    states, mirrored = rollout.states, rollout.states * learner.signs
     with torch.no_grad():
         actions = learner.deployed(states[..., :7])
         assert actions.abs().max() > 0.01
         assert torch.allclose(learner.deployed(mirrored[..., :7]), -actions, atol=1e-4)
-        assert torch.allclose(learner.critic(mirrored), learner.critic(states), atol=1e-4)
+        values = [learner.critic.body(learner.critic.normaliser(s)) for s in (states, mirrored)]
+        assert torch.allclose(*values, atol=1e-4)
+
+
+@pytest.mark.parametrize("memory", ["gru", "lstm"])
+def test_learning_replays_the_memory_that_acted(memory):
+    """Rollouts of three steps cut episodes of four in every place."""
+    job, _ = new_job(
+        [RECALL], {"memory": memory, "envs": 4, "rollout_steps": 3, "learning_rate": 1e-30}
+    )
+    world = GymWorld(job.environment, 4, np.random.default_rng(0))
+    collector, learner, heads = Collector(world, 3), Ppo(job.learning, world.spaces, 0), []
+    learner.update(collector.collect(learner.explore))
+    learner.actor.body.register_forward_hook(lambda module, inputs, output: heads.append(inputs[0]))
+    for _ in range(4):
+        heads.clear()
+        assert learner.update(collector.collect(learner.explore))["kl"] < 1e-9
+        assert torch.allclose(torch.stack(heads[:3]), heads[3], atol=1e-5)
