@@ -15,7 +15,7 @@ from runtime import Policy, load_rig
 from trainer.evaluation import evaluate_policy
 from trainer.runs.rigs import RigRun
 
-BANDIT_STEPS, BANDITS = 2_000_000, 30_000
+BANDITS = 30_000
 RIG_STEPS, RIGS, RUN_S = 1_200_000, 1024, 60
 
 
@@ -23,7 +23,7 @@ def bandits() -> None:
     print_heading("Seed", f"Prizes in 10 pulls, over {BANDITS:,} bandits", "Seconds")
     for seed in SEEDS:
         with tempfile.TemporaryDirectory() as out:
-            settings = {"memory": "gru", "seed": seed, "steps": BANDIT_STEPS}
+            settings = {"memory": "gru", "seed": seed}
             result, seconds = timed_training(
                 f"{Bandit.__module__}:Bandit-v0", out, settings=settings
             )

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from runtime.rig.values import NonNegative, Positive, Share
 from trainer.algorithms.collector import Rollout
-from trainer.algorithms.learner import Count, Hidden, Learner, LearnerSettings, Width
+from trainer.algorithms.learner import Count, Hidden, Learner, LearnerSettings, Steps, Width
 from trainer.algorithms.mirror import symmetrise
 from trainer.layers import MemoryKind, Normaliser
 from trainer.networks import ChoosingActor, Critic, GaussianActor, new_actor
@@ -29,6 +29,7 @@ class PpoSettings(LearnerSettings, frozen=True, kw_only=True):
     max_gradient_norm: Positive
     critic_hidden: Hidden
     scale_by: Literal["rewards", "returns"]  # whichever is brought to a size near 1
+    entropy_halving_steps: Steps | None = None  # its weight falls as the learning rate does
     first_std: Positive = 0.5  # of actions that are real numbers
     memory: MemoryKind | None = None
     memory_size: Width = 32
@@ -108,6 +109,8 @@ class Ppo(Learner):
         if self.steps == 0:  # harmless here, because a new actor ignores its input
             self._show(rollout)
         samples, measures = self._samples(rollout, apart.nonzero(as_tuple=True)), []
+        fallen = 1 + self.steps / (settings.entropy_halving_steps or math.inf)
+        entropy_weight = settings.entropy_weight / fallen
         for _ in range(settings.epochs):
             order = torch.randperm(len(samples.actions), generator=self.generator)
             for rows in order.chunk(settings.batches):
@@ -128,7 +131,7 @@ class Ppo(Learner):
                 entropy = actor.entropy(heads)
 
                 self.optimisers[0].zero_grad()
-                (policy_loss + value_loss - settings.entropy_weight * entropy).backward()
+                (policy_loss + value_loss - entropy_weight * entropy).backward()
                 self._symmetrise(attrgetter("grad"))
                 nn.utils.clip_grad_norm_(self._learned, settings.max_gradient_norm)
                 self.optimisers[0].step()

@@ -40,19 +40,20 @@ _PPO = Algorithm(
     },
     vectors={
         "envs": 16, "rollout_steps": 128, "epochs": 5, "batches": 16, "learning_rate": 5e-4,
-        "halving_steps": 1_000_000, "discount": 0.99, "entropy_weight": 0.01, "first_std": 0.7,
+        "halving_steps": 700_000, "discount": 0.99, "first_std": 0.7,
+        "entropy_weight": 0.012, "entropy_halving_steps": 150_000,
         "averaging": 0.3, "scale_by": "returns", "actor_hidden": (64, 64),
         "critic_hidden": (128, 128), "memory_size": 64,
     },
     images={
         "envs": 8, "epochs": 4, "batches": 4, "learning_rate": 3e-4, "halving_steps": 5_000_000,
-        "clip": 0.1, "actor_hidden": (), "critic_hidden": (),
+        "clip": 0.1, "entropy_halving_steps": None, "actor_hidden": (), "critic_hidden": (),
     },
     steps=1_000_000,
     # It is unrolled step by step, so its rollouts are wider and shorter.
     memory={
         "envs": 128, "rollout_steps": 32, "epochs": 4, "batches": 4, "learning_rate": 2e-3,
-        "halving_steps": 300_000, "averaging": 0.1,
+        "halving_steps": 300_000, "averaging": 0.1, "entropy_halving_steps": None,
     },
 )
 _A2C = _PPO._replace(
@@ -67,15 +68,16 @@ _A2C = _PPO._replace(
 _SAC = Algorithm(
     Sac, SacSettings,
     rig={
-        "envs": 128, "rollout_steps": 8, "batches": 16, "batch_size": 512, "span_steps": 3,
+        "envs": 128, "rollout_steps": 8, "batches": 16, "batch_size": 512, "span_steps": 2,
         "replay_size": 300_000, "warm_up_steps": 4000, "learning_rate": 3e-3,
-        "halving_steps": 500_000, "target_share": 0.03, "averaging": 0.1,
+        "halving_steps": 300_000, "target_share": 0.03, "averaging": 0.1, "target_entropy": -2.0,
         "first_temperature": 0.02, "actor_hidden": (32, 32), "critic_hidden": (64, 64),
     },
     vectors={
-        "envs": 4, "rollout_steps": 4, "batches": 12, "batch_size": 256, "span_steps": 1,
+        "envs": 4, "rollout_steps": 4, "batch_size": 256, "span_steps": 1,
         "replay_size": 1_000_000, "warm_up_steps": 1000, "learning_rate": 1e-3, "discount": 0.99,
-        "target_share": 0.01, "actor_hidden": (128, 128), "critic_hidden": (128, 128),
+        "target_share": 0.01, "target_entropy": -1.0, "batches": 8,
+        "actor_hidden": (128, 128), "critic_hidden": (128, 128),
     },
     images={
         "batches": 4, "batch_size": 64, "span_steps": 3, "replay_size": 50_000,

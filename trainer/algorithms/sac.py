@@ -19,7 +19,7 @@ from trainer.spaces import Spaces
 class SacSettings(OffPolicySettings, frozen=True, kw_only=True):
     critic_hidden: Hidden
     first_temperature: Positive
-    target_entropy: float = -1.0  # of each output
+    target_entropy: float  # of each output
 
 
 class TwinCritics(nn.Module):
