@@ -9,7 +9,7 @@ demo: .venv/train.installed
 	$(BIN)/poise demo
 
 test: .venv/dev.installed
-	$(BIN)/pytest -q -n 2 --dist worksteal --durations 30
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

@@ -23,12 +23,13 @@ from runtime.rig import load_rig
 from runtime.rig.calibration import CALIBRATION_FILE
 from runtime.rig.identified import IDENTIFIED_FILE
 from runtime.rig.loader import load_layers
+from trainer.evaluation import GOOD_RATE
 from trainer.training import train
 
 JOURNAL_FORMAT = 1
 HARDWARE = ("board", "joints", "motors")
 # Someone is waiting, so a policy that is good but has not solved its task is tried all the same.
-USUAL_STEPS, GOOD_RATE = 1_200_000, 0.95
+USUAL_STEPS = 1_200_000
 TRAINING_STEPS, WORTH_TRYING_RATE = 2_400_000, 0.8
 TRIAL_S, HELD_S = 10.0, 5.0
 

@@ -15,14 +15,13 @@ from runtime.policy.file import Policy
 from runtime.rig import Rig, load_rig
 from runtime.stopping import interrupt, on_stop_signal
 from sim.virtual.port import open_virtual
-from trainer.evaluation import FINAL_EPISODES
+from trainer.evaluation import FINAL_EPISODES, GOOD_RATE
 from trainer.plot import plot_recording
 from trainer.training import train
 
 SHOVE_AT_S = 8
 RUN_S = 26
 HELD_S = 5.0  # on target for this long at the end counts as recovered
-GOOD_RATE = 0.95
 TOUR, TOUR_EVERY_S = (0.9, 0.1, 0.7, 0.3), 2  # where a goal is sent, as shares of its range
 
 

@@ -18,6 +18,7 @@ from runtime.rig import Rig
 from sim.episodes import Episodes, Step
 
 MAX_BATCH = 1024
+GOOD_RATE = 0.95
 FINAL_EPISODES = 256  # for the evaluation that a policy file stores
 SUCCESS, MISSED = "success", "missed"
 

@@ -10,7 +10,7 @@ from runtime.files import write_atomically
 from runtime.policy.interface import interface_of
 from runtime.policy.network import Network
 from runtime.rig import Rig, load_rig
-from trainer.evaluation import FINAL_EPISODES, Player, Stream, evaluation_of
+from trainer.evaluation import FINAL_EPISODES, GOOD_RATE, Player, Stream, evaluation_of
 from trainer.networks import one_thread
 from trainer.policy_files import policy_file
 from trainer.runs.checkpoint import Checkpoint
@@ -18,8 +18,6 @@ from trainer.runs.job import resumed_job
 from trainer.spaces import spaces_of
 from trainer.stable_baselines import SavedModel
 from trainer.training import new_run
-
-GOOD_RATE = 0.9  # under this, `poise run` warns of the policy
 
 
 def export_run(folder: Path, out: Path, sources: list[str]) -> dict[str, Any]:

@@ -108,7 +108,8 @@ def export(
     as_json: bool,
 ) -> None:
     """Write a policy file from a run, or from a Stable-Baselines3 PPO or SAC zip."""
-    from trainer.export import GOOD_RATE, export_run, export_saved
+    from trainer.evaluation import GOOD_RATE
+    from trainer.export import export_run, export_saved
 
     check_output(out, "--out", ".onnx")
     advice = ""

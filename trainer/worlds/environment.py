@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import json
 import sys
 import warnings
 from collections.abc import Iterator
@@ -32,6 +33,14 @@ class Environment(Table, frozen=True):
     source: Changes = {}  # noqa: RUF012
     target: Changes = {}  # noqa: RUF012
     randomise: Ranges = {}  # noqa: RUF012
+
+    def __post_init__(self) -> None:
+        try:
+            json.dumps(self.arguments, allow_nan=False)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise ValueError(
+                "arguments are stored with the run, so must be plain values"
+            ) from error
 
     @property
     def changes(self) -> Changes:

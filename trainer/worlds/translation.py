@@ -13,7 +13,7 @@ from trainer.graph import FLOAT, Graph
 from trainer.networks import Actor
 from trainer.spaces import Spaces
 
-MAX_NUMBERS, MAX_IMAGE_BYTES, MAX_HEADS = 1 << 16, 1 << 20, 1 << 12
+MAX_NUMBERS, MAX_IMAGE_BYTES, MAX_HEADS = 1 << 16, 1 << 18, 1 << 12
 MIN_IMAGE_SIDE, MAX_COLOURS = 5, 4
 
 
