@@ -25,7 +25,7 @@ def virtual_run(policy: Path, seed: int, seconds: int = RUN_S) -> str:
     ]
     command += ["--port", f"virtual:seed={seed}", "--seconds", str(seconds), "--yes"]
     run = json.loads(subprocess.run(command, capture_output=True).stdout.splitlines()[-1])
-    return f"{run['upright_s']:.1f} s upright, {run['resets']} resets, fault {run['fault']}"
+    return f"{run['upright_s']:.1f} s upright, {len(run['resets'])} resets, fault {run['fault']}"
 
 
 def main(*algos: str) -> None:

@@ -38,9 +38,7 @@ class Environment(Table, frozen=True):
         try:
             json.dumps(self.arguments, allow_nan=False)
         except (TypeError, ValueError, RecursionError) as error:
-            raise ValueError(
-                "arguments are stored with the run, so must be plain values"
-            ) from error
+            raise ValueError("arguments must be plain values, as the run stores them") from error
 
     @property
     def changes(self) -> Changes:
