@@ -39,28 +39,28 @@ _PPO = Algorithm(
         "actor_hidden": (32, 32), "critic_hidden": (64, 64),
     },
     vectors={
-        "envs": 16, "rollout_steps": 128, "epochs": 5, "batches": 16, "learning_rate": 5e-4,
-        "halving_steps": 700_000, "discount": 0.99, "first_std": 0.7,
-        "entropy_weight": 0.012, "entropy_halving_steps": 150_000,
-        "averaging": 0.3, "scale_by": "returns", "actor_hidden": (64, 64),
+        "envs": 16, "rollout_steps": 128, "epochs": 8, "batches": 8, "learning_rate": 8e-4,
+        "halving_steps": 400_000, "discount": 0.996, "first_std": 0.7, "entropy_weight": 0.012,
+        "entropy_halving_steps": 150_000, "scale_by": "returns", "actor_hidden": (64, 64),
         "critic_hidden": (128, 128), "memory_size": 64,
     },
     images={
         "envs": 8, "epochs": 4, "batches": 4, "learning_rate": 3e-4, "halving_steps": 5_000_000,
-        "clip": 0.1, "entropy_halving_steps": None, "actor_hidden": (), "critic_hidden": (),
+        "clip": 0.1, "discount": 0.99, "entropy_halving_steps": None, "averaging": 0.3,
+        "actor_hidden": (), "critic_hidden": (),
     },
     steps=1_000_000,
     # It is unrolled step by step, so its rollouts are wider and shorter.
     memory={
         "envs": 128, "rollout_steps": 32, "epochs": 4, "batches": 4, "learning_rate": 2e-3,
-        "halving_steps": 300_000, "averaging": 0.1, "entropy_halving_steps": None,
+        "halving_steps": 300_000, "discount": 0.99, "averaging": 0.1, "entropy_halving_steps": None,
     },
 )
 _A2C = _PPO._replace(
     rig=_PPO.rig | {"epochs": 1, "batches": 1, "rollout_steps": 8, "averaging": 0.03},
     vectors=_PPO.vectors | {
         "epochs": 1, "batches": 1, "envs": 16, "rollout_steps": 16, "averaging": 0.03,
-        "learning_rate": 1e-3,
+        "learning_rate": 1e-3, "discount": 0.99,
     },
     images=_PPO.images | {"epochs": 1, "batches": 1, "envs": 16, "rollout_steps": 5},
     memory={"envs": 32},

@@ -45,6 +45,9 @@ class GymWorld:
                 Physics(model_of(e), environment.changes, environment.randomise) for e in envs
             ]
         self._written = {k: pair for each in self._physics for k, pair in each.ranges.items()}
+        self._scales = np.ones((size, len(self._written)), np.float32)  # which a critic may see
+        if not self.spaces.is_image:
+            self.spaces = self.spaces._replace(unseen=len(self._written))
         self.adaptive = None
         if widening is not None:
             self.adaptive = Widening(
@@ -71,7 +74,8 @@ class GymWorld:
             self._begin(row, seed)
 
     def look(self) -> NDArray[Any]:
-        return self.translation.observations(self.observations)
+        seen = self.translation.observations(self.observations)
+        return np.hstack([seen, self._scales]) if self.spaces.unseen else seen
 
     def step(self, actions: Floats) -> Turn:
         return self.play(self.translation.actions(actions), range(self.size))
@@ -113,6 +117,7 @@ class GymWorld:
             if (end := self._probing[row]) and end[0] in scales:
                 scales[end[0]] = ranges[end[0]][end[1]]
             physics.scale(scales)
+            self._scales[row] = [scales.get(name, 1.0) for name in self._written]
         with blaming(self._blame):
             self.observations[row] = self.envs[row].reset(seed=seed)[0]
         self.ticks[row], self.totals[row] = 0, 0.0
