@@ -1,17 +1,20 @@
-"""Files as each release wrote them, from a bringup of the virtual rig. Never edit the samples."""
+"""Files as each release wrote them, from simulated rigs and Gymnasium. Never edit the samples."""
 
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from calibration.identification.logs.reader import read_log
 from runtime import Policy, load_rig
 from runtime.control.session import run_policy
+from runtime.embedding.checks import program_for
 from runtime.policy.file import card_of
 from runtime.policy.fit import check_fit, doubts
 from tests.rigs import virtual_port
 from trainer import bringup, train
+from trainer.export import export_run
 from trainer.runs.checkpoint import Checkpoint
 
 
@@ -52,3 +55,29 @@ def test_a_bringup_goes_on_from_its_trial(stored, monkeypatch):
     assert (
         bringup.Bringup(str(stored / "rig"), "virtual", stored / "run", False, False).run().passed
     )
+
+
+@pytest.fixture
+def later(tmp_path):
+    return shutil.copytree(Path(__file__).with_name("2"), tmp_path / "stored")
+
+
+@pytest.mark.parametrize(
+    ("run", "name"),
+    [("sac", "InvertedPendulum-v5"), ("dqn", "CartPole-v1"), ("lstm", "CartPole-v1")],
+)
+def test_a_gymnasium_run_acts_as_its_checkpoint_does_and_resumes(later, run, name):
+    observations = np.random.default_rng(0).normal(size=(50, 4))
+    export_run(later / run, later / "again.onnx", [])
+    expected = Policy(later / run).act(observations)
+    assert Policy(later / "again.onnx").act(observations) == pytest.approx(expected, abs=1e-5)
+    settings = later / "settings.toml" if run == "sac" else None
+    options = {"steps": 128, "settings": settings, "resume": True, "progress": False}
+    assert train(name, later / run, **options).steps == 128
+
+
+def test_quantised_policies_and_those_with_goals_still_work(later, cartpole):
+    assert program_for(Policy(later / "quantised.onnx"), cartpole)
+    rig = load_rig("servo")
+    outcome = run_policy(Policy(later / "servo.onnx"), rig, virtual_port(rig), seconds=3)
+    assert (outcome.fault, outcome.upright_s > 2) == (None, True)

@@ -1,0 +1,1 @@
+"""A training run: what it trains, how it is judged, and what it stores."""
