@@ -99,7 +99,7 @@ class Graph:
     def act(self, actor: Actor) -> None:
         if actor.eyes:
             self.then("Transpose", perm=[0, 3, 1, 2])
-            self.then("Div", 255.0)
+            self.then("Div", float(actor.eyes.brightest))
             self.layers(actor.eyes.layers)
         else:
             self.normalise(actor.normaliser.mean, actor.normaliser.scale, actor.normaliser.CLIP)

@@ -95,6 +95,8 @@ def environment_of(
         environment = replace(environment, ids=tuple(ids))
     elif environment.modules:
         raise environment.untrusted()
+    if variant and not (environment.source or environment.target or environment.randomise):
+        raise environment.no_variants()
     return replace(environment, variant=variant, randomise={}) if variant else environment
 
 
@@ -127,6 +129,7 @@ class GymAssessment:
 def _check_spaces(network: Network, world: GymWorld, name: str) -> None:
     if network.observation_shape == world.observations.shape[1:]:
         action = network(world.observations)[0]
-        if np.shape(action) == world.action_space.shape and action in world.action_space:
+        space, cast = world.action_space, action.astype(world.action_space.dtype)
+        if cast.shape == space.shape and np.allclose(cast, action) and cast in space:
             return
     raise BadInput(f"The policy was trained for other spaces than those of {name}; check --env.")

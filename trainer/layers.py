@@ -81,8 +81,9 @@ class Eyes(nn.Module):
         ((16, 3, 1), (32, 3, 1)),
     )
 
-    def __init__(self, shape: Sequence[int], generator: torch.Generator) -> None:
+    def __init__(self, shape: Sequence[int], brightest: int, generator: torch.Generator) -> None:
         super().__init__()
+        self.brightest = brightest
         *sides, channels = shape
         plan = self.LARGE if min(sides) >= 64 else self.MEDIUM if min(sides) >= 16 else self.SMALL
         self.is_large = plan is self.LARGE
@@ -99,7 +100,7 @@ class Eyes(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         # The channels stay last in memory, which a CPU convolves faster.
-        pixels = images.flatten(0, -4).permute(0, 3, 1, 2) / 255
+        pixels = images.flatten(0, -4).permute(0, 3, 1, 2) / self.brightest
         return self.layers(pixels).unflatten(0, images.shape[:-3])
 
 

@@ -23,10 +23,10 @@ class Actor(nn.Module):
         memory: tuple[MemoryKind, int] | None = None,
     ) -> None:
         super().__init__()
-        self.spaces = spaces
-        self.normaliser = Normaliser(0 if spaces.is_image else spaces.observation_shape[0])
-        self.eyes = Eyes(spaces.observation_shape, generator) if spaces.is_image else None
-        sensed = self.eyes.size if self.eyes else spaces.observation_shape[0]
+        self.spaces, shape = spaces, spaces.observation_shape
+        self.normaliser = Normaliser(0 if spaces.is_image else shape[0])
+        self.eyes = Eyes(shape, spaces.brightest, generator) if spaces.is_image else None
+        sensed = self.eyes.size if self.eyes else shape[0]
         self.memory = Memory(memory[0], sensed, memory[1], generator) if memory else None
         self.features = sensed + (self.memory.size if self.memory else 0)
         self.body = mlp([self.features, *hidden, self.head_count()], 0.01, generator)

@@ -11,6 +11,7 @@ class Spaces(NamedTuple):
     choices: int = 0  # of each output; 0 if it is a real number from -1 to 1
     unseen: int = 0  # numbers of true state, which only a critic may see
     mirror_signs: tuple[float, ...] | None = None  # of the observation, then of the true state
+    brightest: int = 255  # of an image, which may be a grid of small codes
 
     @property
     def is_image(self) -> bool:

@@ -30,6 +30,7 @@ def image(*shape):
         (image(4, 84, 84), LOPSIDED, None),
         (image(2, 16, 17, 3), LOPSIDED, None),
         (image(128), CHOICE, None),
+        (Box(0, 2, (6, 6), np.uint8), Box(-0.1, 3.1, (8,), np.float64), None),
     ],
 )
 @torch.no_grad()
@@ -56,6 +57,19 @@ def test_the_graph_acts_as_training_did(observed, acted, kind):
         assert actions == pytest.approx(expected, abs=1e-4)
         assert all(action in acted for action in actions)
     assert np.ptp(seen, axis=(0, 1)).max() > 0.01
+
+
+@torch.no_grad()
+def test_a_saturated_action_stays_within_bounds_of_float64():
+    translation = Translation(VECTOR, Box(-0.1, 0.1, (2,), np.float64))
+    actor = new_actor(translation.spaces, (), torch.Generator())
+    actor.body[0].bias[:] = torch.tensor([-9, 9])
+    actions = Network(translation.graph(actor).SerializeToString())(np.zeros((1, 4)))
+    assert 0.0999999 < np.abs(actions.astype(float)).max() <= 0.1
+
+
+def test_a_grid_of_small_codes_is_scaled_by_its_own_bound():
+    assert Translation(Box(0, 2, (6, 6), np.uint8), CHOICE).spaces.brightest == 2
 
 
 @pytest.mark.parametrize(

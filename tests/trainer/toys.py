@@ -41,7 +41,7 @@ class Glide(gymnasium.Env):
     def step(self, action):
         assert action in self.action_space
         self._state += [self._state[1], 0.2 * (action[0] - 3) - 0.3 * self._state[1]]
-        return self._state.copy(), -abs(float(self._state[0])), False, False, {}
+        return self._state.copy(), -abs(self._state[:1]), False, False, {}
 
 
 class Recall(gymnasium.Env):

@@ -21,6 +21,7 @@ FIRST_TEST_STEPS = 2000
 # A test is of 10 episodes, or of more up to these, so that short episodes don't leave it to luck.
 TEST_EPISODES, TEST_STEPS = 1000, 2000
 PRACTICE_PER_TEST = 5  # steps, for each that the last test took
+USUAL_GAP_STEPS = 50_000  # a longer one may at most double the run so far
 FINAL_STEPS = 30_000  # the evaluation ends after these, if its episodes are long
 
 
@@ -48,27 +49,33 @@ class GymRun(Run):
         self.begin(self._world, settings, device)
 
     def review(self, row: Row, max_steps: int) -> None:
-        progress, seed = self.progress, self.job.options.seed
+        progress, options = self.progress, self.job.options
         if self._world.adaptive:
             row["range_width"] = self._world.adaptive.width
         if progress.steps < min(max(progress.test_due_steps, FIRST_TEST_STEPS), max_steps):
             return
-        # The same episodes every time, so that tests differ by their policies alone.
-        latest = self.learner.deployed
+        row["test_return"] = mean = self._test_latest()
+        if self._goal is not None and mean >= self._goal:
+            latest, seeds = self.learner.deployed, [Stream.EARLY_STOP, options.seed, progress.steps]
+            more = self._arena.play(self._network(latest), options.stop_episodes, seeds)
+            progress.solved = holds([each.total_reward for each in more], self._goal)
+            if progress.solved:
+                self._best = copy.deepcopy(latest)
+
+    def _test_latest(self) -> float:
+        """On the same episodes every time, so that tests differ by their policies alone."""
+        progress, latest, seed = self.progress, self.learner.deployed, self.job.options.seed
         played = self._play(latest, TEST_EPISODES, TEST_STEPS, [Stream.EARLY_STOP, seed])
         returns = [each.total_reward for each in played]
-        row["test_return"] = mean = float(np.mean(returns))
-        if self._goal is not None and mean >= self._goal:
-            seeds = [Stream.EARLY_STOP, seed, progress.steps]
-            more = self._arena.play(self._network(latest), self.job.options.stop_episodes, seeds)
-            progress.solved = holds([each.total_reward for each in more], self._goal)
+        mean = float(np.mean(returns))
         best = mean if progress.best_return is None else max(mean, progress.best_return)
         progress.best_return = best
         # Where the test can't tell them apart, the one that has trained for longer is the better.
-        if progress.solved or mean + standard_error(returns) >= best:
+        if mean + standard_error(returns) >= best:
             self._best = copy.deepcopy(latest)
-        cost = sum(each.steps for each in played)
-        progress.test_due_steps = progress.steps + PRACTICE_PER_TEST * cost
+        gap = PRACTICE_PER_TEST * sum(each.steps for each in played)
+        progress.test_due_steps = progress.steps + min(gap, max(progress.steps, USUAL_GAP_STEPS))
+        return mean
 
     def _network(self, actor: Actor) -> Network:
         return Network(self._world.translation.graph(actor).SerializeToString())
@@ -91,11 +98,15 @@ class GymRun(Run):
         return gym_policy_file(graph, self._environment, evaluation, self.provenance | widened)
 
     def finish(self, path: Path, interrupted: bool) -> TrainingResult:
+        if self.progress.history and "test_return" not in self.progress.history[-1]:
+            self._test_latest()
         most_steps, solved = 0 if interrupted else FINAL_STEPS, self.progress.solved
         played = self._play(self._exported, GYM_EPISODES, most_steps, [Stream.EVALUATION, 0])
         scores = scores_of(played)
         write_atomically(path, self.policy_file(scores | {"solved": solved}))
-        ranges = self._world.ranges if self._world.adaptive else {}
+        ranges = {
+            k: pair for k, pair in self._world.ranges.items() if pair != self._world.written[k]
+        }
         figures = scores["success_rate"], None, ranges, scores["mean_return"], self.return_goal
         return TrainingResult(path, solved, interrupted, self.progress.steps, *figures)
 

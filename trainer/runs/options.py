@@ -1,6 +1,7 @@
 """What the user asks of a run: a TOML file, with flags or arguments over it."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -53,7 +54,7 @@ def assigned(assignments: Iterable[str]) -> Keys:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if value.lower() in ("true", "false"):
             value = value.lower()
-        elif value.isidentifier():
+        elif re.fullmatch(r"(?![\d_]+(e\d+)?$)\w+", value):
             value = f'"{value}"'
         try:
             if not equals or len(assignment) > MAX_ASSIGNMENT_LENGTH:

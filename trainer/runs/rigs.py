@@ -61,9 +61,10 @@ class RigRun(Run):
         promising = row.get("practice_success_rate", 0.0) >= PROMISING_RATE
         if self._adaptive:  # it keeps practice hard, so that tells little
             promising, row["range_width"] = self._adaptive.settled, self._adaptive.width
-        elif rows % (SELDOM * TEST_EVERY_ROWS) == 0 or self.job.options.stop_at_return is not None:
+        elif rows % (SELDOM * TEST_EVERY_ROWS) == 0 or self.return_goal:
             promising = True
-        if rows % TEST_EVERY_ROWS == 0 and promising:
+        last_chance = self.return_goal and self.progress.steps >= max_steps
+        if (rows % TEST_EVERY_ROWS == 0 and promising) or last_chance:
             self.progress.solved = self.passes_test()
 
     def passes_test(self) -> bool:

@@ -50,6 +50,9 @@ class Environment(Table, frozen=True):
         names = [*self.ids, *(wrapper.partition("(")[0] for wrapper in self.wrappers)]
         return sorted({name.partition(":")[0].strip() for name in names if ":" in name})
 
+    def no_variants(self) -> BadInput:
+        return BadInput("There are no variants; define [source] or [target] in the settings.")
+
     def untrusted(self) -> BadInput:
         """For one that comes from a file, whose word alone must not run code."""
         return BadInput(
@@ -135,6 +138,8 @@ def _wrapped(env: Env, text: str) -> Env:
             f"{name}'s statistics would not travel with the policy, which normalises its own "
             "input; leave it out."
         )
+    if issubclass(kind, wrappers.NormalizeReward):
+        raise BadInput(f"{name} would distort scores, and training scales rewards; leave it out.")
     try:
         call = ast.parse(f"f{bracket}{rest}" if bracket else "f()", mode="eval").body
         assert isinstance(call, ast.Call)

@@ -44,15 +44,15 @@ class GymWorld:
             self._physics = [
                 Physics(model_of(e), environment.changes, environment.randomise) for e in envs
             ]
-        self._written = {k: pair for each in self._physics for k, pair in each.ranges.items()}
-        self._scales = np.ones((size, len(self._written)), np.float32)  # which a critic may see
+        elif environment.variant != "source":
+            raise environment.no_variants()
+        self.written = {k: pair for each in self._physics for k, pair in each.ranges.items()}
+        self._scales = np.ones((size, len(self.written)), np.float32)  # which a critic may see
         if not self.spaces.is_image:
-            self.spaces = self.spaces._replace(unseen=len(self._written))
+            self.spaces = self.spaces._replace(unseen=len(self.written))
         self.adaptive = None
         if widening is not None:
-            self.adaptive = Widening(
-                self._written, self._end, widening, rng, PROBES, USUAL_EPISODES
-            )
+            self.adaptive = Widening(self.written, self._end, widening, rng, PROBES, USUAL_EPISODES)
         self._probing: list[End | None] = [None] * size
 
         # As the environments give them.
@@ -84,11 +84,12 @@ class GymWorld:
         """Steps these rows, with actions of the environments' own kind."""
         rewards, successes = np.zeros(self.size), np.full(self.size, np.nan)
         terminated, truncated = np.zeros((2, self.size), bool)
+        actions = actions.astype(self.action_space.dtype, copy=False)
         given = actions.tolist() if actions.ndim == 1 else actions
         with blaming(self._blame):
             for row in rows:
                 self.observations[row], reward, *ends, info = self.envs[row].step(given[row])
-                rewards[row], (terminated[row], truncated[row]) = float(reward), ends
+                rewards[row], (terminated[row], truncated[row]) = _number(reward), ends
                 successes[row] = info.get("is_success", np.nan)
                 self.ticks[row] += 1
         seen = self.observations if self.observations.dtype.kind == "f" else 0
@@ -108,25 +109,32 @@ class GymWorld:
     @property
     def ranges(self) -> dict[str, tuple[float, float]]:
         adaptive = self.adaptive
-        return {name: adaptive.range(name) for name in self._written} if adaptive else self._written
+        return {name: adaptive.range(name) for name in self.written} if adaptive else self.written
 
     def _begin(self, row: int, seed: int | None) -> None:
-        if self._written:
+        if self.written:
             ranges, physics = self.ranges, self._physics[row]
             scales = {name: self._rng.uniform(*ranges[name]) for name in physics.ranges}
             if (end := self._probing[row]) and end[0] in scales:
                 scales[end[0]] = ranges[end[0]][end[1]]
             physics.scale(scales)
-            self._scales[row] = [scales.get(name, 1.0) for name in self._written]
+            self._scales[row] = [scales.get(name, 1.0) for name in self.written]
         with blaming(self._blame):
             self.observations[row] = self.envs[row].reset(seed=seed)[0]
         self.ticks[row], self.totals[row] = 0, 0.0
 
     def _end(self, name: str, side: int, steps: int) -> float:
-        written = self._written[name]
+        written = self.written[name]
         bounds = min(SCALE_BOUNDS[0], written[0]), max(SCALE_BOUNDS[1], written[1])
         return round(float(np.clip(moved(written, side, steps, by_ratio=True), *bounds)), 6)
 
     def close(self) -> None:
         for env in self.envs:
             env.close()
+
+
+def _number(reward: Any) -> float:
+    """Rewards computed from an action are often arrays of one."""
+    if np.size(reward) != 1:
+        raise ValueError(f"its reward has {np.size(reward)} numbers, where one is needed")
+    return float(np.asarray(reward).item())

@@ -41,10 +41,14 @@ class RigWorld:
             batch.reset()
             # Staggered, so that every rollout holds all stages of an episode.
             batch.ticks[:] = rng.integers(batch.rules.ticks, size=batch.rigs)
-        mirror = all(batch.rules.task.mirror for batch in self._batches)
+        # Rigs may differ in how many things are drawn, so the true states are padded to one width.
+        signs = [batch.mirror_signs() for batch in self._batches]
+        widest = max(signs, key=len)
+        alike = all(each == widest[: len(each)] for each in signs)
+        mirror = alike and all(batch.rules.task.mirror for batch in self._batches)
         self.spaces = spaces_of(interface)._replace(
-            unseen=first.true_state().shape[1],
-            mirror_signs=tuple(first.mirror_signs()) if mirror else None,
+            unseen=len(widest) - len(interface.features),
+            mirror_signs=tuple(widest) if mirror else None,
         )
 
     @property
@@ -52,8 +56,11 @@ class RigWorld:
         return np.concatenate([batch.ticks for batch in self._batches])
 
     def look(self) -> NDArray[np.float32]:
-        states = [np.hstack([batch.observe(), batch.true_state()]) for batch in self._batches]
-        return np.concatenate(states, dtype=np.float32)
+        states = np.zeros((self.size, *self.spaces.state_shape), np.float32)
+        for batch, rows in zip(self._batches, self._rows, strict=True):
+            its = np.hstack([batch.observe(), batch.true_state()])
+            states[rows, : its.shape[1]] = its
+        return states
 
     def step(self, actions: Floats) -> Turn:
         steps = [b.step(actions[rows]) for b, rows in zip(self._batches, self._rows, strict=True)]

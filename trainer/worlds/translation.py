@@ -22,6 +22,8 @@ class Translation:
         self._observed, self._acted = observation_space, action_space
         self._axes: list[int] = []  # of an image, in the order that puts its channels last
         self.spaces = Spaces(self._observation_shape(), *self._outputs())
+        if self._axes and isinstance(observation_space, Box):
+            self.spaces = self.spaces._replace(brightest=max(int(observation_space.high.max()), 1))
         most = MAX_IMAGE_BYTES if self._axes else MAX_NUMBERS
         if not 0 < (size := math.prod(self.spaces.observation_shape)) <= most:
             raise BadInput(
@@ -96,12 +98,17 @@ class Translation:
         if isinstance(acted, Box):
             graph.then("Mul", self._reach)
             graph.then("Add", self._middle)
-            graph.then("Max", acted.low)  # rounding must not carry it outside
-            graph.then("Min", acted.high)
+            graph.then("Max", -_at_most(-acted.low))  # rounding must not carry it outside
+            graph.then("Min", _at_most(acted.high))
         else:
             assert isinstance(acted, Discrete | MultiDiscrete)
             graph.then("Add", np.atleast_1d(acted.start).tolist())
         return graph.model(observed.shape or (), acted.shape or (), bool(self.spaces.choices))
+
+
+def _at_most(bounds: NDArray[Any]) -> NDArray[np.float32]:
+    near = bounds.astype(np.float32)
+    return np.where(near > bounds, np.nextafter(near, np.float32(-np.inf)), near)
 
 
 def _values(space: Discrete[Any]) -> NDArray[np.int64]:

@@ -7,6 +7,8 @@ from runtime.cli import main
 from tests.rigs import last_json
 from tests.trainer.toys import CORRIDOR, GLIDE, RICHER
 from trainer import train
+from trainer.runs.checkpoint import Checkpoint
+from trainer.runs.gym import GymRun
 
 QUICK = {"envs": 16, "rollout_steps": 16, "epochs": 3, "batches": 2, "learning_rate": 3e-3}
 
@@ -74,6 +76,16 @@ def test_a_goal_that_the_user_set_and_missed_is_status_1_and_can_be_lowered(tmp_
             train(GLIDE, tmp_path, resume=True, settings=keys)
     with pytest.raises(BadInput, match="another environment"):
         train(CORRIDOR, tmp_path, resume=True)
+
+
+def test_a_run_cut_short_exports_what_it_learned_since_its_last_test(tmp_path, monkeypatch):
+    def review(run, row, max_steps):
+        if not run.progress.history:
+            row["test_return"] = run._test_latest()
+
+    monkeypatch.setattr(GymRun, "review", review)
+    result = train(GLIDE, tmp_path, settings=QUICK, steps=12_000, progress=False)
+    assert Checkpoint(tmp_path / "checkpoint.pt").progress.best_return < -4.5 < result.mean_return
 
 
 def test_one_seed_gives_one_file(tmp_path):

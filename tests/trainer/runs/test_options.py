@@ -41,6 +41,8 @@ def test_flags_win_over_assignments_and_those_over_the_file(tmp_path):
         ("cartpole --algo sac --memory gru", "it is for ppo and a2c"),
         ("cartpole --wrapper TimeLimit(5)", "only for Gymnasium"),
         ("CartPole-v1 --task balance", "only for rigs"),
+        ("CartPole-v1 --variant target", "no variants"),
+        ("CartPole-v1 --wrapper NormalizeReward", "distort"),
         ("CartPole-v1 --adaptive", "hold_return"),
         ("CartPole-v1 --set randomise.mass.pole=[1,2]", "no MuJoCo environment"),
         ("cartpole --set learning_rat=0.1", "did you mean 'learning_rate'"),
@@ -60,6 +62,11 @@ def test_bad_input_is_named(tmp_path, capsys, arguments, message):
     error = capsys.readouterr().err
     assert (message in error, len(error.splitlines()) <= 2) == (True, True), error
     assert not (tmp_path / "checkpoint.pt").exists()
+
+
+def test_words_need_no_quotes_and_numbers_stay_numbers():
+    found = assigned(["a=8x8", "b=1e3", "c=1_000", "d=True", "e=gru"])
+    assert found == {"a": "8x8", "b": 1000.0, "c": 1000, "d": True, "e": "gru"}
 
 
 KEYS = [

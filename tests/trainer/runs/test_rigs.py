@@ -10,6 +10,8 @@ from tests.trainer.brief import BRIEF
 from trainer import train
 from trainer.worlds.rigs import RigWorld
 
+PAYLOAD = {"pushes_per_s =": "payload_kg = { cart = [0, 0.05] }\npushes_per_s ="}
+
 
 @pytest.mark.parametrize("algo", ["sac", "dqn", "a2c"])
 def test_each_algorithm_trains_resumes_and_runs_on_a_rig(tmp_path, algo):
@@ -36,13 +38,13 @@ def test_a_safety_reset_clears_a_memory(tmp_path, cartpole, monkeypatch):
 
 def test_several_rigs_share_one_run_until_a_return_holds(tmp_path):
     light = edited_rig(tmp_path / "light", BRIEF)
-    heavy = edited_rig(tmp_path / "heavy", BRIEF, xml={"0.35": "7.0"})
+    heavy = edited_rig(tmp_path / "heavy", BRIEF | PAYLOAD, xml={"0.35": "7.0"})
     world = RigWorld([light, heavy], "swingup", 9, np.random.default_rng(0), practice_s=4)
     before = world.look()[:, 7]
     for _ in range(3):
         world.step(np.ones((9, 1)))
     gained = world.look()[:, 7] - before
     assert gained[:5].mean() > 2 * gained[5:].mean()
-    keys = {"algo": "a2c", "stop_at_return": -1000}
+    keys = {"algo": "a2c", "stop_at_return": -1000, "steps": 1}
     result = train([light, heavy], tmp_path / "run", settings=keys, progress=False)
     assert (result.solved, card_of(Policy(result.policy)).rig.name) == (True, "light")
