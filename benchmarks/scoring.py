@@ -17,6 +17,8 @@ def timed_training(sources, out, **options):
     """The result, and its seconds of this process's CPU time."""
     started_s = time.process_time()
     result = train(sources, out, progress=False, **options)
+    if result.interrupted:
+        raise KeyboardInterrupt
     return result, time.process_time() - started_s
 
 
