@@ -21,7 +21,7 @@ from trainer import train
 from trainer.runs.job import new_job
 from trainer.worlds.environment import make_env
 
-CATCHES, PONG, PONG_STEPS = 1000, "ALE/Pong-v5", 8192
+CATCHES, PONG, PONG_STEPS = 1000, "ALE/Pong-v5", 4096
 
 
 def catch() -> None:
