@@ -62,7 +62,8 @@ def test_a_poor_fit_stops_it_before_training(tmp_path, monkeypatch):
 
     def excite_with_a_hand_on_the_pole(machine):
         def meddle():
-            if machine.tick.number % 5 == 0:
+            # Not in a safety reset, where a pole that is held still reads as a dead encoder.
+            if machine.phase == "excite" and machine.tick.number % 5 == 0:
                 hard.plant.spin = 6 * hard.hands._rng.uniform(-1, 1)
 
         with machine.after_each_read(meddle):
