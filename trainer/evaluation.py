@@ -19,7 +19,7 @@ from sim.episodes import Episodes, Step
 
 MAX_BATCH = 1024
 GOOD_RATE = 0.95
-FINAL_EPISODES = 256  # for the evaluation that a policy file stores
+FINAL_EPISODES = 256
 SUCCESS, MISSED = "success", "missed"
 
 Act = Callable[[NDArray[np.float32]], ArrayLike]
@@ -130,6 +130,12 @@ def evaluate_policy(
     policy: Policy, rig: Rig | None = None, episodes: int = 256, seed: int = 0
 ) -> Evaluation:
     return evaluation_of(list(player_of(policy, rig).play(episodes, [Stream.EVALUATION, seed])))
+
+
+def final_evaluation(players: Sequence[Player]) -> Evaluation:
+    """The one that a policy file stores."""
+    plays = (player.play(FINAL_EPISODES, [Stream.EVALUATION, 0]) for player in players)
+    return evaluation_of([outcome for play in plays for outcome in play])
 
 
 def evaluation_of(outcomes: Sequence[Outcome]) -> Evaluation:

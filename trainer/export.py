@@ -10,7 +10,7 @@ from runtime.files import write_atomically
 from runtime.policy.interface import interface_of
 from runtime.policy.network import Network
 from runtime.rig import Rig, load_rig
-from trainer.evaluation import FINAL_EPISODES, GOOD_RATE, Player, Stream, evaluation_of
+from trainer.evaluation import GOOD_RATE, Player, final_evaluation
 from trainer.networks import one_thread
 from trainer.policy_files import policy_file
 from trainer.runs.checkpoint import Checkpoint
@@ -41,8 +41,7 @@ def export_saved(
     model, rig = SavedModel(path), load_rig(rig)
     task = rig.task_name(task)
     graph = model.graph(spaces_of(interface_of(rig.settings, rig.task(task))), statistics)
-    player = Player(Network(graph.SerializeToString()), rig, task)
-    final = evaluation_of(list(player.play(FINAL_EPISODES, [Stream.EVALUATION, 0])))
+    final = final_evaluation([Player(Network(graph.SerializeToString()), rig, task)])
     evaluation = asdict(final) | {"solved": final.success_rate >= GOOD_RATE}
     provenance = {"algorithm": f"Stable-Baselines3 {model.algorithm}", "steps": model.steps}
     write_atomically(out, policy_file(graph, rig, task, evaluation, provenance))

@@ -95,7 +95,7 @@ def environment_of(
         environment = replace(environment, ids=tuple(ids))
     elif environment.modules:
         raise environment.untrusted()
-    if variant and not (environment.source or environment.target or environment.randomise):
+    if variant and not environment.alters_physics:
         raise environment.no_variants()
     return replace(environment, variant=variant, randomise={}) if variant else environment
 

@@ -43,9 +43,10 @@ class Values(nn.Module):
 
 
 class Dqn(OffPolicy):
+    settings: DqnSettings
+
     def __init__(self, settings: DqnSettings, spaces: Spaces, seed: int, device: str = "cpu"):
         super().__init__(settings, spaces, seed, device)
-        self.settings = settings
         self.actor = actor = ChoosingActor(spaces, settings.actor_hidden, self.generator)
         self.online = Values(actor, settings.dueling, self.generator)
         self.target = copy.deepcopy(self.online).requires_grad_(False)

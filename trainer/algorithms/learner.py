@@ -43,7 +43,7 @@ class Learner(nn.Module):
         super().__init__()
         assert settings.discount is not None
         self.spaces, self.device, self.discount = spaces, torch.device(device), settings.discount
-        self._shared = settings
+        self.settings = settings
         self.generator = torch.Generator().manual_seed(seed)
         signs = spaces.mirror_signs
         self.signs = None if signs is None else torch.tensor(signs, device=device)
@@ -54,7 +54,7 @@ class Learner(nn.Module):
         # A running average of the actor's weights is steadier than the actor, so it is deployed.
         self.deployed = copy.deepcopy(self.actor).requires_grad_(False)
         self.to(self.device)
-        rate, fused = self._shared.learning_rate, self.device.type in ("cpu", "cuda")
+        rate, fused = self.settings.learning_rate, self.device.type in ("cpu", "cuda")
         self.optimisers = [torch.optim.Adam(each, rate, fused=fused) for each in learned]
         self._averaged, self._latest = floats_of(self.deployed), floats_of(self.actor)
 
@@ -67,7 +67,7 @@ class Learner(nn.Module):
         """Returns measures for the logs."""
 
     def update(self, rollout: Rollout) -> dict[str, Tensor]:
-        settings = self._shared
+        settings = self.settings
         rate = settings.learning_rate / (1 + self.steps / settings.halving_steps)
         for optimiser in self.optimisers:
             optimiser.param_groups[0]["lr"] = rate

@@ -24,16 +24,16 @@ class OffPolicySettings(LearnerSettings, frozen=True, kw_only=True):
 
 
 class OffPolicy(Learner):
+    settings: OffPolicySettings
     replay: Replay
 
     def __init__(self, settings: OffPolicySettings, spaces: Spaces, seed: int, device: str) -> None:
         super().__init__(settings, spaces, seed, device)
-        self._replaying = settings
         self.reward_normaliser = Normaliser(1)
 
     @property
     def warming_up(self) -> bool:
-        return self.steps < self._replaying.warm_up_steps
+        return self.steps < self.settings.warm_up_steps
 
     def random_actions(self, count: int) -> Tensor:
         chances = torch.rand(count, self.spaces.outputs, generator=self.generator)
@@ -48,7 +48,7 @@ class OffPolicy(Learner):
         """One step of descent. Returns each transition's error, and measures for the logs."""
 
     def learn(self, rollout: Rollout) -> dict[str, Tensor]:
-        settings, measures = self._replaying, dict[str, Tensor]()
+        settings, measures = self.settings, dict[str, Tensor]()
         self.replay.add(transitions_of(rollout, self.discount, settings.span_steps))
         self.reward_normaliser.update(rollout.rewards.reshape(-1, 1).to(self.device))
         if not self.spaces.is_image:

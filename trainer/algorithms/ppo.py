@@ -67,13 +67,13 @@ def advantages_of(
 class Ppo(Learner):
     """The critic shares the actor's eyes and memory, as both need the same from them."""
 
+    settings: PpoSettings
     actor: GaussianActor | ChoosingActor
 
     def __init__(self, settings: PpoSettings, spaces: Spaces, seed: int, device: str = "cpu"):
         if settings.memory:  # no pairing of its units makes a gated cell symmetric
             spaces = spaces._replace(mirror_signs=None)
         super().__init__(settings, spaces, seed, device)
-        self.settings = settings
         memory = (settings.memory, settings.memory_size) if settings.memory else None
         self.actor = actor = new_actor(spaces, settings.actor_hidden, self.generator, memory)
         if isinstance(actor, GaussianActor):

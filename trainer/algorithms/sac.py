@@ -42,11 +42,11 @@ class TwinCritics(nn.Module):
 class Sac(OffPolicy):
     """With images, the critics train the actor's eyes and look through them."""
 
+    settings: SacSettings
     actor: SquashedActor
 
     def __init__(self, settings: SacSettings, spaces: Spaces, seed: int, device: str = "cpu"):
         super().__init__(settings, spaces, seed, device)
-        self.settings = settings
         self.actor = actor = SquashedActor(spaces, settings.actor_hidden, self.generator)
         self.state_normaliser = Normaliser(0 if actor.eyes else spaces.state_shape[0])
         inputs = (actor.eyes.size if actor.eyes else spaces.state_shape[0]) + spaces.outputs

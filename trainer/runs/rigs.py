@@ -16,7 +16,7 @@ from runtime.policy.network import Network
 from runtime.rig import Rig
 from sim.render.screens import CannotRender
 from trainer.conformance.stall import false_stalls
-from trainer.evaluation import FINAL_EPISODES, GOOD_RATE, Player, Stream, evaluation_of
+from trainer.evaluation import GOOD_RATE, Player, Stream, evaluation_of, final_evaluation
 from trainer.film import DRAFT, episode_gif
 from trainer.graph import actor_graph
 from trainer.policy_files import policy_file
@@ -96,8 +96,7 @@ class RigRun(Run):
         )
 
     def finish(self, path: Path, interrupted: bool) -> TrainingResult:
-        plays = (player.play(FINAL_EPISODES, [Stream.EVALUATION, 0]) for player in self._players())
-        final, solved = evaluation_of([o for play in plays for o in play]), self.progress.solved
+        final, solved = final_evaluation(self._players()), self.progress.solved
         # Out of steps with the ranges still growing, which is no failure of the task.
         if self._adaptive and not (solved or interrupted):
             solved = self.passes_test()

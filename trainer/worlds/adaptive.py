@@ -7,12 +7,12 @@ from runtime.policy.signals import Flags
 from runtime.rig.randomise import Randomise
 from runtime.rig.schema import Settings
 from sim.draws import UNIFORM, Draws
-from trainer.worlds.widening import End, Widening, moved
+from trainer.worlds.widening import SCALE_BOUNDS, End, Widening, moved
 
 PROBES, USUAL_EPISODES = 20, 200
 # How far an end may go. A scale whose range starts above zero moves by ratios instead.
 BOUNDS = {"dead_band_offset_duty": (-0.5, 0.5), "noise_counts": (0.0, 100.0)}
-SCALE_BOUNDS, SHARE_BOUNDS = (0.01, 100.0), (0.0, 0.5)
+SHARE_BOUNDS = (0.0, 0.5)
 
 
 class Adaptive(Widening):

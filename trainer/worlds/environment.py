@@ -45,6 +45,10 @@ class Environment(Table, frozen=True):
         return self.source if self.variant == "source" else self.target
 
     @property
+    def alters_physics(self) -> bool:
+        return bool(self.source or self.target or self.randomise)
+
+    @property
     def modules(self) -> list[str]:
         """Those that making it imports, beyond Gymnasium's own."""
         names = [*self.ids, *(wrapper.partition("(")[0] for wrapper in self.wrappers)]

@@ -11,11 +11,10 @@ from runtime.policy.signals import Flags, Floats
 from trainer.worlds.environment import Environment, blaming, make_env
 from trainer.worlds.physics import Physics, model_of
 from trainer.worlds.translation import Translation
-from trainer.worlds.widening import End, Widening, moved
+from trainer.worlds.widening import SCALE_BOUNDS, End, Widening, moved
 from trainer.worlds.world import Turn
 
 PROBES, USUAL_EPISODES = 6, 20  # fewer than on rigs, as these episodes cost far more
-SCALE_BOUNDS = (0.01, 100.0)
 
 
 class GymWorld:
@@ -38,7 +37,7 @@ class GymWorld:
         for name, env in zip(environment.ids, envs, strict=False):
             self._check_alike(environment.ids[0], name, env)
         self._physics = []
-        if environment.source or environment.target or environment.randomise:
+        if environment.alters_physics:
             for changes in (environment.source, environment.target):  # so that both are checked
                 Physics(copy.copy(model_of(envs[0])), changes, {})
             self._physics = [

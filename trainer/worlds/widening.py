@@ -13,6 +13,7 @@ PROBE_SHARE = 0.5
 WIDEN_AT, NARROW_UNDER = 0.9, 0.75  # the probes' mean score, where a success is 1
 USUAL_SCORE = 0.95  # so few probes pass by luck now and then, so the others must go well too
 STEP_SHARE, MAX_STEPS = 0.15, 20  # of the written width
+SCALE_BOUNDS = (0.01, 100.0)  # how far the end of a scale may go
 SETTLED_VERDICTS = 4  # in a row, with no new record
 
 End = tuple[str, int]  # a range, and 0 for its low side or 1 for its high
