@@ -18,7 +18,7 @@ from runtime.control.machine import Machine
 from runtime.control.on_board import Onlooker
 from runtime.control.operator import Operator
 from runtime.faults import RigFault, fault_name
-from runtime.policy.controller import Controller
+from runtime.policy.controller import Controller, Explore
 from runtime.policy.file import Policy, card_of, fresh_controller
 from runtime.rig import Rig
 from runtime.rig.mjcf import joint_names, parse_model
@@ -45,6 +45,7 @@ class Outcome:
     upright_s: float = 0.0  # for how long, at the end, the task's success terms had held
     ticks: int = 0
     missed_ticks: int = 0
+    drift: str | None = None  # how the motion differs from that in training
 
     def record(self, fault: RigFault) -> None:
         self.fault, self.error = fault.name, str(fault)
@@ -104,7 +105,7 @@ class Supervisor:
         homing.home(self._machine, self._operator, by_hand=self._dry_run)
         with self.time_limit(seconds):
             while True:
-                self._prepare()
+                self.prepare()
                 self._reset(self.episode())
 
     @contextmanager
@@ -121,7 +122,7 @@ class Supervisor:
         with suppress(_TimeIsUp), machine.after_each_read(mind_the_time):
             yield
 
-    def episode(self) -> str:
+    def episode(self, explore: Explore | None = None) -> str:
         """Runs the policy from where the rig stands, and returns why it stopped."""
         machine, outcome, judge = self._machine, self._outcome, self._judge
         controller: Controller | Onlooker
@@ -129,7 +130,7 @@ class Supervisor:
             controller, mode = Onlooker(machine, self._policy), Mode.POLICY
             controller.aim(self._goals(outcome.seconds))
         else:
-            controller, mode = fresh_controller(self._policy, machine.settings), Mode.RUN
+            controller, mode = fresh_controller(self._policy, machine.settings, explore), Mode.RUN
         judge.reset()
         tick = machine.read() if self._dry_run else machine.arm(mode)
         outcome.episodes += 1
@@ -177,7 +178,7 @@ class Supervisor:
             by_name(settings.motors, np.array([duties]) / FULL_DUTY),
         )
 
-    def _prepare(self) -> None:
+    def prepare(self) -> None:
         if self._task.grasp and not self._dry_run:
             grasp(self._machine, self._operator, self._task.grasp)
         if self._task.start_upright:

@@ -1,6 +1,6 @@
 """Counts in, duties out: a network between its observer and its action map."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,11 +10,20 @@ from runtime.policy.prod import Prod
 from runtime.policy.signals import ActionMap, Chooser, Observer
 from runtime.rig.schema import Settings
 
+Explore = Callable[[list[float]], list[float]]  # varies the actions of one turn, by motor
+
 
 class Controller:
     """One episode's worth of control. Counts and duties are in the order of `settings`."""
 
-    def __init__(self, network: Network, interface: Interface, settings: Settings) -> None:
+    def __init__(
+        self,
+        network: Network,
+        interface: Interface,
+        settings: Settings,
+        explore: Explore | None = None,
+    ) -> None:
+        self._explore = explore
         self._network, self._repeat = network, interface.task.action_repeat
         self._order, interface = interface.order_for(settings), interface.reordered(settings)
         self.observer, self.prod = Observer(interface, settings), Prod(settings)
@@ -49,4 +58,7 @@ class Controller:
             given = self._network(self.observer.observe()).reshape(self._actions.shape)
         except Exception as error:
             raise ValueError(str(error)) from error
-        self._chooser.choose(given[:, self._order].astype(np.float64))
+        actions = given[0, self._order].tolist()
+        self._chooser.choose(
+            np.array([self._explore(actions) if self._explore else actions], float)
+        )

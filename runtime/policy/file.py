@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from runtime.errors import BadInput, one_line
 from runtime.files import MIB, read_bytes
 from runtime.policy.card import METADATA_KEY, Card, GymCard, card_from_json
-from runtime.policy.controller import Controller
+from runtime.policy.controller import Controller, Explore
 from runtime.policy.network import Network
 from runtime.rig.schema import Settings
 
@@ -108,5 +108,7 @@ def original_of(policy: Policy) -> int:
     return stored.original if stored else zlib.crc32(policy._model)
 
 
-def fresh_controller(policy: Policy, settings: Settings) -> Controller:
-    return Controller(policy._network, card_of(policy).interface, settings)
+def fresh_controller(
+    policy: Policy, settings: Settings, explore: Explore | None = None
+) -> Controller:
+    return Controller(policy._network, card_of(policy).interface, settings, explore)
