@@ -74,7 +74,7 @@ class Episodes:
         self._unseen_ticks = np.zeros(rigs, np.int64)  # since the host last got a state
         self._actions = np.zeros((rigs, self.motors))  # its answer to that state
         self._commands = np.zeros((rigs, self.motors), np.int64)
-        self._strayed = np.zeros(rigs, bool)
+        self.strayed = np.zeros(rigs, bool)  # from a success term, so the episode is lost
         self._squared_duty = np.zeros(rigs)
 
     def reset(self, rows: Flags | None = None) -> None:
@@ -93,7 +93,7 @@ class Episodes:
         self._guards.cool(keep=~rows)
         for tally in (self.ticks, self._unseen_ticks, self._commands):
             tally[rows] = 0
-        self._strayed[rows], self._squared_duty[rows] = False, 0.0
+        self.strayed[rows], self._squared_duty[rows] = False, 0.0
 
     def observe(self) -> NDArray[np.float32]:
         """After a lost state it is the last one again."""
@@ -109,9 +109,8 @@ class Episodes:
 
     def mirror_signs(self) -> list[float]:
         """What reversing every joint and motor does to the observation, then to the true state."""
-        seen = [1.0 if feature.kind == "cos" else -1.0 for feature in self.interface.features]
         directed, drawn = self._directed_state().shape[1], self.plant.draws.summary().shape[1]
-        return seen + [-1.0] * directed + [1.0] * drawn
+        return self.interface.mirror_signs + [-1.0] * directed + [1.0] * drawn
 
     def _directed_state(self) -> Floats:
         plant = self.plant
@@ -170,11 +169,11 @@ class Episodes:
         rewards = rules.reward(state, changes / FULL_DUTY, on_target)
         terminated = (faults != Fault.NONE) | (endings > 0) | plant.diverged
         truncated = (self.ticks >= rules.ticks) & ~terminated
-        self._strayed |= ((self.ticks[:, None] >= rules.from_ticks) & ~on_target).any(axis=1)
+        self.strayed |= ((self.ticks[:, None] >= rules.from_ticks) & ~on_target).any(axis=1)
         squares = np.square(duties / FULL_DUTY).mean(axis=1).max(axis=1)
         self._squared_duty += squares * (live & (self.ticks > rules.judged_from))
         rewards[terminated] = rules.failure_reward
-        return Step(rewards, terminated, truncated, truncated & ~self._strayed, faults, endings)
+        return Step(rewards, terminated, truncated, truncated & ~self.strayed, faults, endings)
 
     def _state(self) -> State:
         positions, speeds = self.plant.every_joint()

@@ -23,14 +23,10 @@ from runtime.rig import load_rig
 from runtime.rig.calibration import CALIBRATION_FILE
 from runtime.rig.identified import IDENTIFIED_FILE
 from runtime.rig.loader import load_layers
-from trainer.evaluation import GOOD_RATE
-from trainer.training import train
+from trainer.training import train_for_trial
 
 JOURNAL_FORMAT = 1
 HARDWARE = ("board", "joints", "motors")
-# Someone is waiting, so a policy that is good but has not solved its task is tried all the same.
-USUAL_STEPS = 1_200_000
-TRAINING_STEPS, WORTH_TRYING_RATE = 2_400_000, 0.8
 TRIAL_S, HELD_S = 10.0, 5.0
 
 
@@ -138,18 +134,8 @@ class Bringup:
                 set_aside(self._out / name)
             journal.training = basis
             self._save_journal()
-        resume = (self._out / "checkpoint.pt").exists()
-        trained = train(self._folder, self._out, steps=USUAL_STEPS, resume=resume)
-        if (trained.success_rate or 0.0) < GOOD_RATE and not trained.interrupted:
-            trained = train(self._folder, self._out, steps=TRAINING_STEPS, resume=True)
+        trained = train_for_trial(self._folder, self._out)
         self._result.policy, self._result.success_rate = trained.policy, trained.success_rate
-        if trained.interrupted:
-            raise KeyboardInterrupt
-        if (trained.success_rate or 0.0) < WORTH_TRYING_RATE:
-            raise Failure(
-                f"The policy succeeds on only {trained.success_rate:.0%} of simulated rigs, so it "
-                "is not tried.\nIs the motor too weak? If not, try `poise train --resume`."
-            )
 
     def _try(self) -> None:
         self._begin("trial")

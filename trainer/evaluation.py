@@ -85,7 +85,8 @@ class Player:
 
     def outcomes(self, batch: Episodes, most_failures: float = np.inf) -> list[Outcome]:
         """By row. It gives up after `most_failures`, and counts the unfinished as missed."""
-        totals, ended, failures = np.zeros(batch.rigs), dict[int, Outcome](), 0
+        totals, ended = np.zeros(batch.rigs), dict[int, Outcome]()
+        lost = np.zeros(batch.rigs, bool)
 
         def outcome(row: int, ending: str) -> Outcome:
             length_s = int(batch.ticks[row]) / self.rig.settings.board.rate_hz
@@ -95,8 +96,8 @@ class Player:
             totals += step.rewards * live
             for row in np.flatnonzero(live & (step.terminated | step.truncated)).tolist():
                 ended[row] = outcome(row, _ending(step, row))
-                failures += not step.succeeded[row]
-            if failures > most_failures:
+            lost |= live & (step.terminated | batch.strayed)
+            if lost.sum() > most_failures:
                 break
         return [ended.get(row) or outcome(row, MISSED) for row in range(batch.rigs)]
 

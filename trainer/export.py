@@ -18,6 +18,7 @@ from trainer.runs.job import resumed_job
 from trainer.spaces import spaces_of
 from trainer.stable_baselines import SavedModel
 from trainer.training import new_run
+from trainer.usual_motion import usual_motion
 
 
 def export_run(folder: Path, out: Path, sources: list[str]) -> dict[str, Any]:
@@ -41,8 +42,9 @@ def export_saved(
     model, rig = SavedModel(path), load_rig(rig)
     task = rig.task_name(task)
     graph = model.graph(spaces_of(interface_of(rig.settings, rig.task(task))), statistics)
-    final = final_evaluation([Player(Network(graph.SerializeToString()), rig, task)])
+    players = [Player(Network(graph.SerializeToString()), rig, task)]
+    final, motion = final_evaluation(players), usual_motion(players)
     evaluation = asdict(final) | {"solved": final.success_rate >= GOOD_RATE}
     provenance = {"algorithm": f"Stable-Baselines3 {model.algorithm}", "steps": model.steps}
-    write_atomically(out, policy_file(graph, rig, task, evaluation, provenance))
+    write_atomically(out, policy_file(graph, rig, task, evaluation, provenance, motion=motion))
     return {"policy": out, "success_rate": final.success_rate, "mean_return": final.mean_return}

@@ -39,7 +39,8 @@ class Normaliser(nn.Module):
         """`batch` is (samples, size)."""
         self.count += len(batch)
         share = len(batch) / int(self.count)
-        variance, mean = torch.var_mean(batch, dim=0, correction=0)
+        mean = batch.mean(0)
+        variance = (batch - mean).square_().mean(0)  # several times quicker than torch's var
         shift = mean - self.mean
         self.mean += share * shift
         self.variance += share * (variance - self.variance + (1 - share) * shift**2)

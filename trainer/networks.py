@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -79,9 +80,16 @@ class GaussianActor(Actor):
         z = (actions - heads) * (-self.log_std).exp()
         return (-0.5 * z**2 - self.log_std).sum(-1)
 
-    def entropy(self, heads: Tensor) -> Tensor:
-        """Its mean, up to a constant."""
-        return self.log_std.sum()
+    def slopes(self, heads: Tensor, actions: Tensor, weights: Tensor, of_entropy: float) -> Tensor:
+        """Of the weighted sum of log probabilities, plus that much of the mean entropy.
+
+        Takes (samples, ...). It sets the gradient of its own spread.
+        """
+        precision = (-self.log_std).exp()
+        z = (actions - heads) * precision
+        assert self.log_std.grad is not None
+        self.log_std.grad.copy_(weights @ (z * z - 1) + of_entropy)
+        return z * precision * weights[:, None]
 
     def mirrored(self, rows: Tensor) -> Tensor:
         """Changes (heads, ...) as reversing every motor would."""
@@ -108,12 +116,24 @@ class ChoosingActor(Actor):
         logs = self.by_output(heads).log_softmax(-1)
         return logs.gather(-1, actions.long()[..., None]).sum((-1, -2))
 
-    def entropy(self, heads: Tensor) -> Tensor:
+    def slopes(self, heads: Tensor, actions: Tensor, weights: Tensor, of_entropy: float) -> Tensor:
+        """As a Gaussian actor's."""
         logs = self.by_output(heads).log_softmax(-1)
-        return -(logs.exp() * logs).sum((-1, -2)).mean()
+        chances = logs.exp()
+        surprises = chances * ((chances * logs).sum(-1, keepdim=True) - logs)
+        chosen = torch.zeros_like(logs).scatter_(-1, actions.long()[..., None], 1.0)
+        slopes = weights[:, None, None] * (chosen - chances) + of_entropy / len(heads) * surprises
+        return slopes.flatten(1)
 
     def mirrored(self, rows: Tensor) -> Tensor:
         return rows.unflatten(0, (self.spaces.outputs, -1)).flip(1).flatten(0, 1)
+
+
+class Draw(NamedTuple):
+    actions: Tensor
+    log_probabilities: Tensor
+    offsets: Tensor  # from the means, before tanh
+    free: Tensor  # the spread is within its range
 
 
 class SquashedActor(Actor):
@@ -128,16 +148,23 @@ class SquashedActor(Actor):
         return heads[..., : self.spaces.outputs].tanh()
 
     def sample(self, heads: Tensor, generator: torch.Generator) -> Tensor:
-        return self.draw(heads, generator)[0]
+        return self.draw(heads, generator).actions
 
-    def draw(self, heads: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        """Actions that gradients pass through, and their log probabilities."""
+    def draw(self, heads: Tensor, generator: torch.Generator) -> Draw:
         mean, log_std = heads.chunk(2, -1)
-        log_std, noise = log_std.clamp(*self.LOG_STD_RANGE), _noise(mean, generator)
-        raw = mean + log_std.exp() * noise
-        log_slope = 2 * (math.log(2) - raw - nn.functional.softplus(-2 * raw))  # of tanh
-        logs = -0.5 * (noise**2 + math.log(2 * math.pi)) - log_std - log_slope
-        return raw.tanh(), logs.sum(-1)
+        bounded, noise = log_std.clamp(*self.LOG_STD_RANGE), _noise(mean, generator)
+        offsets = bounded.exp() * noise
+        raw = mean + offsets
+        # The log of tanh's slope is 2 * (log(2) - raw - softplus(-2 * raw)).
+        logs = 2 * (raw + nn.functional.softplus(-2 * raw)) - 0.5 * noise * noise - bounded
+        constant = self.spaces.outputs * math.log(4 * math.sqrt(math.tau))
+        return Draw(raw.tanh(), logs.sum(-1) - constant, offsets, bounded == log_std)
+
+    def slopes(self, draw: Draw, of_actions: Tensor, of_logs: Tensor) -> Tensor:
+        """Of a loss by the heads, from its slopes by a draw's actions and log probabilities."""
+        actions = draw.actions
+        of_raw = of_actions * (1 - actions * actions) + 2 * of_logs * actions
+        return torch.cat([of_raw, (of_raw * draw.offsets - of_logs) * draw.free], -1)
 
 
 def _noise(like: Tensor, generator: torch.Generator) -> Tensor:
@@ -160,7 +187,7 @@ class Critic(nn.Module):
     def __init__(self, states: int, shared: int, hidden: Sequence[int], generator: torch.Generator):
         super().__init__()
         self.normaliser = Normaliser(states)
-        self.body = mlp([states + shared, *hidden, 1], 1.0, generator)
+        self.body = mlp([states + shared, *hidden, 1], 0.05, generator)
 
 
 @contextmanager

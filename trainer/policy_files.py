@@ -1,6 +1,7 @@
 """A graph as a policy file."""
 
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -10,7 +11,9 @@ from onnx import helper
 
 from runtime.policy.card import METADATA_KEY, POLICY_FORMAT, Card, GymCard, Replay, card_to_json
 from runtime.policy.controller import Controller
+from runtime.policy.file import Policy, card_of, model_of
 from runtime.policy.interface import Interface, interface_of
+from runtime.policy.motion import JointMotion
 from runtime.policy.network import Network
 from runtime.policy.quantised import Quantised
 from runtime.rig import Rig
@@ -30,6 +33,7 @@ def policy_file(
     widened: Randomise | None = None,
     interface: Interface | None = None,
     quantised: Quantised | None = None,
+    motion: dict[str, JointMotion] | None = None,
 ) -> bytes:
     """The graph with its metadata. It holds no date or path, so one seed gives one file."""
     settings, interface = rig.settings, interface or interface_of(rig.settings, rig.task(task))
@@ -45,6 +49,7 @@ def policy_file(
         provenance=provenance | _versions(),
         widened=widened,
         quantised=quantised,
+        motion=motion,
     )
     helper.set_model_props(graph, {METADATA_KEY: card_to_json(card)})
     return graph.SerializeToString()
@@ -59,6 +64,14 @@ def gym_policy_file(
     stored = msgspec.to_builtins(environment)
     provenance = provenance | _versions("gymnasium")
     card = GymCard(POLICY_FORMAT, environment.ids, stored, evaluation, provenance)
+    helper.set_model_props(graph, {METADATA_KEY: card_to_json(card)})
+    return graph.SerializeToString()
+
+
+def with_provenance(path: Path, more: dict[str, Any]) -> bytes:
+    policy = Policy(path)
+    card, graph = card_of(policy), onnx.load_from_string(model_of(policy))
+    card = msgspec.structs.replace(card, provenance=card.provenance | more)
     helper.set_model_props(graph, {METADATA_KEY: card_to_json(card)})
     return graph.SerializeToString()
 

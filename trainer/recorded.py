@@ -76,6 +76,9 @@ class Recorded:
     def __getitem__(self, heading: str) -> NDArray[Any]:
         return self.columns[plain(heading)]
 
+    def holds(self, heading: str) -> bool:
+        return plain(heading) in self.columns
+
     def has(self, column: str, *words: str) -> Flags:
         return np.isin(self[column], [word.encode() for word in words])
 

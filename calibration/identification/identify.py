@@ -94,14 +94,26 @@ def identify(
     tested = None if test is None else read.pop()
     if tested and any(tested.path.samefile(log.path) for log in read):
         raise BadInput(f"{test} is among the logs to fit; test on another, or leave out --test.")
-    stretches = [stretch for log in read for stretch in log.stretches]
-    link_delays_s = np.concatenate([log.link_delays_s for log in read])
-    glitches = sum(log.glitches for log in read)
-    log = replace(read[0], stretches=stretches, glitches=glitches, link_delays_s=link_delays_s)
+    return identify_logs(rig, read, _results_folder(rig), tested, horizon_s, say)
 
-    folder = _results_folder(rig)
-    findings = examine(rig, log, tested, horizon_s, say)
-    return _written(rig, findings, folder, [each.path.name for each in read], tested)
+
+def identify_logs(
+    rig: Rig,
+    logs: Sequence[Log],
+    folder: Path,
+    test: Log | None = None,
+    horizon_s: float | None = None,
+    say: Callable[[str], None] = lambda stage: None,
+) -> Identification:
+    """Writes the report, and a good fit's estimates, to `folder`."""
+    whole = replace(
+        logs[0],
+        stretches=[stretch for log in logs for stretch in log.stretches],
+        glitches=sum(log.glitches for log in logs),
+        link_delays_s=np.concatenate([log.link_delays_s for log in logs]),
+    )
+    findings = examine(rig, whole, test, horizon_s, say)
+    return _written(rig, findings, folder, [log.path.name for log in logs], test)
 
 
 def _check_together(logs: list[Log]) -> None:

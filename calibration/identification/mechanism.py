@@ -26,7 +26,7 @@ class Mechanism:
 
         rng = np.random.default_rng(0)
         poses = [np.zeros(len(joints)), *rng.uniform(-np.pi, np.pi, (8, len(joints)))]
-        stiffnesses = np.array([self._stiffness(pose) for pose in poses])
+        stiffnesses = np.array([self.stiffness(pose) for pose in poses])
         self.zero_matters = np.abs(stiffnesses).max(axis=(0, 1)) > 1e-3
         fastest = np.sqrt(np.abs(np.linalg.eigvals(stiffnesses[0])).max())
         # The time in which an error grows by e near the model's zero, or a swing turns a radian.
@@ -35,7 +35,7 @@ class Mechanism:
         accelerations = np.where(slides, USUAL_ACCELERATION_M_S2, self.time_scale_s**-2)
         self.usual_forces: Floats = model.dof_M0[self.dofs] * accelerations
 
-    def _stiffness(self, pose: Floats) -> Floats:
+    def stiffness(self, pose: Floats) -> Floats:
         """How each joint's acceleration changes with each one's position."""
         nudges = 1e-4 * np.eye(len(pose))
         changes = [self._acceleration(pose + n) - self._acceleration(pose - n) for n in nudges]

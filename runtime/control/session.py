@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from runtime.connection import operator_at, started
+from runtime.control.drift import DriftWatch
 from runtime.control.machine import Machine, Tick
 from runtime.control.on_board import refuse_other_policy
 from runtime.control.operator import ConsoleOperator
@@ -30,6 +31,7 @@ class Session:
         self._console = ConsoleOperator(as_json, self._status.say)
         self._recording: Recording | None = None
         self.operator, self.say = operator_at(port, self._console), self._status.say
+        self.drift: DriftWatch | None = None
         self.rig_s = 0.0  # by the board's clock, less the waits for the operator
 
     @contextmanager
@@ -46,7 +48,7 @@ class Session:
             fault = error.name
             raise
         finally:
-            written = self._recording is None or self._recording.close(fault)
+            written = self._close_recording(fault)
             self._console.take_orders(None)
             self._status.close()
         if not written:
@@ -63,6 +65,16 @@ class Session:
             self.say(f"The earlier {log.name} is now {earlier.name}.")
         self._recording = Recording(log, self._rig.settings, goals)
 
+    def end_recording(self, fault: str | None = None) -> None:
+        """Only while disarmed, as it waits for the disk."""
+        self.machine.read()  # hands the last tick over
+        if not self._close_recording(fault):
+            raise RigFault("recording")
+
+    def _close_recording(self, fault: str | None) -> bool:
+        recording, self._recording = self._recording, None
+        return recording is None or recording.close(fault)
+
     def take_typed(self, orders: Orders) -> None:
         """Lets lines on stdin set the goals."""
         self.say(f"To set a goal, type NAME=VALUE and press Enter: {orders.describe()}.")
@@ -72,6 +84,8 @@ class Session:
         self._status.show(tick)
         if self._recording:
             self._recording.add(tick)
+        if self.drift:
+            self.drift(tick)
 
 
 def run_policy(
@@ -91,6 +105,12 @@ def run_policy(
     """Closes the port. A fault or a KeyboardInterrupt ends the run with an outcome all the same."""
     orders = orders or orders_for(policy, rig)
     outcome, session = Outcome(), Session(rig, port, confirm and not dry_run, as_json)
+
+    def drifted(how: str) -> None:
+        outcome.drift = how
+        session.say(f"Warning: {how}")
+
+    session.drift = DriftWatch(card_of(policy), rig.settings, drifted)
     try:
         with session.connected() as machine:
             supervisor = Supervisor(

@@ -8,6 +8,7 @@ import msgspec
 from firmware_protocol.onboard.program import check_network
 from runtime.errors import one_line
 from runtime.policy.interface import GOAL_KINDS, Feature, Interface, Output
+from runtime.policy.motion import JointMotion, check_motion
 from runtime.policy.quantised import Integers, Quantised
 from runtime.rig.randomise import Randomise
 from runtime.rig.schema import Rig
@@ -38,6 +39,7 @@ class Card(Table, frozen=True):
     provenance: dict[str, Any]
     widened: Randomise | None = None  # the ranges that adaptive randomisation reached
     quantised: Quantised | None = None
+    motion: dict[Name, JointMotion] | None = None  # of each joint in training
 
     @property
     def interface(self) -> Interface:
@@ -73,6 +75,8 @@ class Card(Table, frozen=True):
             and all(abs(value) < 2**31 for row in counts + duties for value in row)
         ):
             raise ValueError("its replay does not fit its rig")
+        if self.motion:
+            check_motion(self.motion, settings)
         if self.quantised:
             self._check_integers(self.quantised.integers)
 

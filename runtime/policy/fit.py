@@ -1,6 +1,9 @@
 """Whether a policy suits a rig, field by field."""
 
+import zlib
 from collections.abc import Iterator
+
+import msgspec
 
 from runtime.errors import BadInput
 from runtime.policy.card import Card
@@ -12,6 +15,7 @@ from runtime.rig.task import Task
 MIN_TRAVEL = 0.9
 MIN_RESOLUTION = 0.45
 SUPPLY = (0.75, 1.3)
+TUNED_OVER = "tuned_over"  # in a fine-tuned policy's provenance: the estimates that it supersedes
 
 
 def check_fit(card: Card, rig: Rig) -> None:
@@ -22,11 +26,16 @@ def check_fit(card: Card, rig: Rig) -> None:
         )
 
 
+def estimates_digest(rig: Rig) -> int:
+    return zlib.crc32(msgspec.json.encode(rig.physics))
+
+
 def doubts(card: Card, rig: Rig) -> Iterator[str]:
     """Differences that the policy may well cope with."""
+    superseded = card.provenance.get(TUNED_OVER) == estimates_digest(rig)
     if card.rig.model_xml.split() != rig.model_xml.split():
         yield f"{rig.settings.model} differs from the model that the policy was trained on."
-    elif card.rig.physics != rig.physics and rig.identified:
+    elif card.rig.physics != rig.physics and rig.identified and not superseded:
         yield "The policy was not trained on the estimates that identified.json now holds."
     if not card.rig.settings.randomise.other_bridge_share:
         for name, motor in rig.settings.motors.items():

@@ -42,6 +42,11 @@ class Interface(NamedTuple):
         """How many a motor has; 0 if its action is a real number."""
         return STEPS if self.task.stepped else len(self.task.duty_levels)
 
+    @property
+    def mirror_signs(self) -> list[float]:
+        """What reversing every joint and motor does to each feature."""
+        return [1.0 if feature.kind == "cos" else -1.0 for feature in self.features]
+
     def order_for(self, settings: Settings) -> list[int]:
         """Which output drives each motor, as a rig may list them in another order."""
         return [[output.motor for output in self.outputs].index(name) for name in settings.motors]

@@ -48,7 +48,7 @@ def load_layers(rig: str | os.PathLike[str], *, calibration: bool, identificatio
     check_model(model, model_xml, settings)
     loaded = Rig(folder.resolve().name, settings, model_xml, calibrated, str(folder.resolve()))
     if identification and (folder / IDENTIFIED_FILE).exists():
-        return _identified(loaded, folder / IDENTIFIED_FILE)
+        return with_identified(loaded, folder / IDENTIFIED_FILE)
     return loaded
 
 
@@ -83,7 +83,7 @@ def read_calibration(path: Path, settings: Settings) -> Calibration:
     return calibration
 
 
-def _identified(rig: Rig, path: Path) -> Rig:
+def with_identified(rig: Rig, path: Path) -> Rig:
     identified = checked(path, read_json(path), Identified, IDENTIFIED_FORMAT)
     if changed := list(changes_since(identified, rig)):
         # No error, as the folder must still serve to calibrate and record again.

@@ -14,6 +14,7 @@ from tests.calibration.hard_motor import GRAVITY, MotorPlant, grip
 from tests.rigs import NO_SWITCHES
 
 OVERTRAVEL_M = 0.015  # from a limit switch to its stop
+MAGNET_M = 0.04
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,9 @@ class Truth:
     belt_n_m: float = 10_000.0
     belt_n_s_m: float = 8.0
     electrical_s: float = 0.0002  # inductance over resistance
+    tip_kg: float = 0.0
+    cable_n_m: float = 0.0  # pulls the pole to one side while it is up
+    magnet_n: float = 0.0  # the most with which a magnet beside the rail's middle repels the cart
 
     @property
     def counts_per_m(self):
@@ -117,6 +121,15 @@ class HardPlant(MotorPlant):
         self._slipped = 0.0
 
     @property
+    def _lever(self):
+        return self.truth.pole_kg * self.truth.pole_m / 2 + self.truth.tip_kg * self.truth.pole_m
+
+    @property
+    def _inertia(self):
+        t = self.truth
+        return t.pole_kg * t.pole_m**2 / 3 + t.tip_kg * t.pole_m**2
+
+    @property
     def positions(self):
         return np.array([[self.x, self.angle]])
 
@@ -132,9 +145,9 @@ class HardPlant(MotorPlant):
         if j == 0:
             self.hand_n = 1000 * (towards - self.x) - 30 * self.v
         else:
-            t = self.truth
-            self.hand_n_m = t.pole_kg * t.pole_m**2 / 3 * grip(towards - self.angle, self.spin)
-            self.hand_n_m -= t.pole_kg * t.pole_m / 2 * GRAVITY * math.sin(self.angle)
+            self.hand_n_m = self._inertia * grip(towards - self.angle, self.spin)
+            self.hand_n_m -= self._lever * GRAVITY * math.sin(self.angle)
+            self.hand_n_m -= self.truth.cable_n_m * max(math.cos(self.angle), 0.0)
 
     def let_go(self):
         self.hand_n = self.hand_n_m = 0.0
@@ -148,13 +161,16 @@ class HardPlant(MotorPlant):
         self.pulley += self.motor_speed * dt
         self._slipped += self.slip * max(self.motor_speed, 0.0) * dt
 
-        mass, lever = t.cart_kg + t.pole_kg, t.pole_kg * t.pole_m / 2
-        inertia, lean = t.pole_kg * t.pole_m**2 / 3, self.angle + t.tilt_rad
+        mass, lever, inertia = t.cart_kg + t.pole_kg + t.tip_kg, self._lever, self._inertia
+        lean = self.angle + t.tilt_rad
         coupling = lever * math.cos(lean)
         force = belt_n + self.hand_n - t.friction * self.v - mass * GRAVITY * math.sin(t.tilt_rad)
         force += lever * self.spin**2 * math.sin(lean)
         torque = lever * GRAVITY * math.sin(self.angle) + self.hand_n_m
         torque -= t.friction * 2e-5 * self.spin
+        if t.cable_n_m or t.magnet_n:
+            torque += t.cable_n_m * max(math.cos(self.angle), 0.0)
+            force += t.magnet_n * self.x / MAGNET_M * math.exp(0.5 - (self.x / MAGNET_M) ** 2 / 2)
         felt_mass = mass - coupling**2 / inertia
         v = self.v + (force - coupling * torque / inertia) / felt_mass * dt
         v = self._rubbed(v, self.v, 0.6 * t.friction / felt_mass * dt, 0.01)

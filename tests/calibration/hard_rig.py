@@ -62,6 +62,9 @@ class Person:
 
     def ask(self, request, joint, to=None, degrees=0):
         plant, rng = self._plant, self._rng
+        if request == "release":
+            self._hold_ms = rng.uniform(80, 200)
+            return
         self._joint, self._hold_ms = plant.joints.index(joint), 400
         self._hand = float(plant.positions[0, self._joint])
         if request == "slide":
@@ -71,6 +74,11 @@ class Person:
             self._goal = self.sides[to] * (plant.truth.stop - short)
             self._goal += rng.uniform(-astray, astray) * (to == "centre")
             self._speed = rng.uniform(*speeds)
+        elif request == "hold_upright":
+            self._goal = self._hand - math.remainder(
+                self._hand + rng.uniform(-0.01, 0.01), math.tau
+            )
+            self._speed, self._hold_ms = rng.uniform(2.5, 4), math.inf
         else:
             self._goal = self._hand + math.remainder(math.pi - self._hand, math.tau)
             self._goal += rng.choice([-1, 1]) * math.radians(degrees)
@@ -78,7 +86,7 @@ class Person:
             self._speed = rng.uniform(2.5, 4)
 
     def done(self):
-        return self._joint is None
+        return self._joint is None or (self._hold_ms == math.inf and self._hand == self._goal)
 
     def act(self, elapsed_ms, armed):
         self._plant.let_go()

@@ -37,7 +37,7 @@ def test_an_unknown_rig_balances_across_interruptions(tmp_path, monkeypatch):
     hands = ["slide"] * 3 + ["let_hang", "turn"]
     assert stopped_at("excite") == ("record", [*hands, "confirm"])
     calibration = (folder / "calibration.json").read_bytes()
-    assert stopped_at("train") == ("train", ["confirm"])
+    assert stopped_at("train_for_trial") == ("train", ["confirm"])
     recording = (tmp_path / "run/excitation.csv").read_bytes()
 
     monkeypatch.setattr(bringup, "identify", interrupt)  # it is done, and must not be done again

@@ -76,7 +76,6 @@ class Dqn(OffPolicy):
             targets = batch.rewards + batch.discounts * later
         values = _value_of(batch.actions, self.online(self.observations(batch.states)))
         loss = (weights * nn.functional.huber_loss(values, targets, reduction="none")).mean()
-        self.optimisers[0].zero_grad()
         loss.backward()
         self.optimisers[0].step()
         follow(*self._following, self.settings.target_share)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from runtime.rig.values import Positive
 from runtime.tables import Table
 from trainer.algorithms.collector import Rollout
+from trainer.algorithms.descent import Adam
 from trainer.networks import Actor
 from trainer.spaces import Spaces
 
@@ -37,7 +38,7 @@ class LearnerSettings(Table, frozen=True):
 
 class Learner(nn.Module):
     actor: Actor
-    optimisers: list[torch.optim.Optimizer]
+    optimisers: list[Adam]
 
     def __init__(self, settings: LearnerSettings, spaces: Spaces, seed: int, device: str) -> None:
         super().__init__()
@@ -54,8 +55,7 @@ class Learner(nn.Module):
         # A running average of the actor's weights is steadier than the actor, so it is deployed.
         self.deployed = copy.deepcopy(self.actor).requires_grad_(False)
         self.to(self.device)
-        rate, fused = self.settings.learning_rate, self.device.type in ("cpu", "cuda")
-        self.optimisers = [torch.optim.Adam(each, rate, fused=fused) for each in learned]
+        self.optimisers = [Adam(each, self.settings.learning_rate) for each in learned]
         self._averaged, self._latest = floats_of(self.deployed), floats_of(self.actor)
 
     @abstractmethod
@@ -70,7 +70,7 @@ class Learner(nn.Module):
         settings = self.settings
         rate = settings.learning_rate / (1 + self.steps / settings.halving_steps)
         for optimiser in self.optimisers:
-            optimiser.param_groups[0]["lr"] = rate
+            optimiser.rate = rate
         measures = self.learn(rollout)
         follow(self._averaged, self._latest, settings.averaging if self.steps else 1.0)
         self.steps += rollout.rewards.numel()
@@ -87,16 +87,23 @@ class Learner(nn.Module):
     def stored(self) -> dict[str, Any]:
         return {
             "weights": self.state_dict(),
-            "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
+            "optimisers": [optimiser.stored() for optimiser in self.optimisers],
             "generator": self.generator.get_state(),
         }
 
     def restore(self, stored: dict[str, Any]) -> None:
         self.load_state_dict(stored["weights"])
         for optimiser, state in zip(self.optimisers, stored["optimisers"], strict=True):
-            # Its options stay, as they suit the present device.
-            optimiser.load_state_dict(optimiser.state_dict() | {"state": state["state"]})
+            optimiser.restore(state)
         self.generator.set_state(stored["generator"])
+
+    def inherit(self, stored: dict[str, Any]) -> None:
+        """Takes only the networks of another run, to go on in a world that has changed."""
+        ours, theirs = self.state_dict(), stored["weights"]
+        if {k: v.shape for k, v in ours.items()} != {k: v.shape for k, v in theirs.items()}:
+            raise ValueError("its networks have other shapes")
+        self.load_state_dict(theirs)
+        self.steps = 1  # so that it is not taken for new
 
 
 def floats_of(network: nn.Module) -> list[Tensor]:

@@ -4,20 +4,21 @@ With one epoch of one batch the ratio is always 1, and it is A2C.
 """
 
 import math
-from collections.abc import Callable
-from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from runtime.rig.values import NonNegative, Positive, Share
 from trainer.algorithms.collector import Rollout
+from trainer.algorithms.descent import Backprop
 from trainer.algorithms.learner import Count, Hidden, Learner, LearnerSettings, Steps, Width
-from trainer.algorithms.mirror import symmetrise
+from trainer.algorithms.mirror import Mirror, reflect
 from trainer.layers import MemoryKind, Normaliser
 from trainer.networks import ChoosingActor, Critic, GaussianActor, new_actor
 from trainer.spaces import Spaces
+
+REOPENED_STD = 0.3
 
 
 class PpoSettings(LearnerSettings, frozen=True, kw_only=True):
@@ -38,7 +39,7 @@ class PpoSettings(LearnerSettings, frozen=True, kw_only=True):
 class Samples(NamedTuple):
     """Each is (samples, ...), or (envs, steps, ...) for an actor with a memory."""
 
-    observations: Tensor
+    observations: Tensor  # normalised, unless they are images
     states: Tensor  # normalised, for the critic; of no width if they are images
     fresh: Tensor
     actions: Tensor
@@ -83,14 +84,21 @@ class Ppo(Learner):
         sizes = self._state_size, actor.features * self._shares
         self.critic = Critic(*sizes, settings.critic_hidden, self.generator)
         self.reward_normaliser = Normaliser(1)
-        self.to(device)
-        self._symmetrise(lambda parameter: parameter)
-        self._learned = [*actor.parameters(), *self.critic.parameters()]
-        self.assemble(self._learned)
+        self.assemble([*actor.parameters(), *self.critic.parameters()])
+        self._acting, self._valuing = Backprop.of(actor.body), Backprop.of(self.critic.body)
+        self._mirror, values = None, self.optimisers[0].values
+        if self.signs is not None:
+            self._mirror = Mirror(values, self._reflect)
+            self._mirror.symmetrise(values)
         # The memory of each environment now, and where the present rollout began.
         state_size = actor.memory.state_size if actor.memory else 0
         self._memory = self._first_memory = torch.zeros(settings.envs, state_size, device=device)
         self._discounted = torch.zeros(settings.envs, device=device)
+
+    def inherit(self, stored: dict[str, Any]) -> None:
+        super().inherit(stored)
+        if isinstance(self.actor, GaussianActor):  # it had all but stopped exploring
+            self.actor.log_std.data.clamp_(min=math.log(REOPENED_STD))
 
     def explore(self, observations: Tensor, fresh: Tensor) -> Tensor:
         actor = self.actor
@@ -98,7 +106,7 @@ class Ppo(Learner):
         if actor.memory:
             self._memory = actor.memory(features, self._memory * ~fresh[:, None].to(self.device))
             features = actor.recall(features, self._memory)
-        return actor.sample(actor.body(features), self.generator)
+        return actor.sample(self._acting(features), self.generator)
 
     def learn(self, rollout: Rollout) -> dict[str, Tensor]:
         settings, actor = self.settings, self.actor
@@ -113,30 +121,9 @@ class Ppo(Learner):
         entropy_weight = settings.entropy_weight / fallen
         for _ in range(settings.epochs):
             order = torch.randperm(len(samples.actions), generator=self.generator)
-            for rows in order.chunk(settings.batches):
-                batch = Samples(*(part[rows] for part in samples))
-                features = actor.sense(batch.observations)
-                if actor.memory:
-                    memories = actor.memory.unroll(features, self._first_memory[rows], batch.fresh)
-                    features = actor.recall(features, memories)
-                heads = actor.body(features)
-                log_ratio = actor.log_probability(heads, batch.actions) - batch.log_probabilities
-                ratio = log_ratio.exp()
-                clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
-                gains = torch.minimum(ratio * batch.advantages, clipped * batch.advantages)
-                policy_loss = -gains.mean()
-                value_loss = nn.functional.mse_loss(
-                    self._values(batch.states, features), batch.returns
-                )
-                entropy = actor.entropy(heads)
-
-                self.optimisers[0].zero_grad()
-                (policy_loss + value_loss - entropy_weight * entropy).backward()
-                self._symmetrise(attrgetter("grad"))
-                nn.utils.clip_grad_norm_(self._learned, settings.max_gradient_norm)
-                self.optimisers[0].step()
-                kl = (ratio - 1 - log_ratio).mean()
-                measures.append(torch.stack([policy_loss, value_loss, kl]).detach())
+            for rows in order.to(self.device).chunk(settings.batches):
+                batch = Samples(*(part.index_select(0, rows) for part in samples))
+                measures.append(self._descend(batch, rows, entropy_weight))
         self._show(rollout)  # only now: the ratio must compare policies with one normalisation
         self._first_memory = self._memory
         means = torch.stack(measures).mean(0)
@@ -145,12 +132,42 @@ class Ppo(Learner):
             named["action_std"] = actor.log_std.detach().exp().mean()
         return named
 
+    def _descend(self, batch: Samples, rows: Tensor, entropy_weight: float) -> Tensor:
+        """One step. Returns the losses of the policy and the values, and the KL divergence."""
+        actor, features = self.actor, batch.observations
+        if actor.eyes:
+            features = actor.eyes(features)
+        if actor.memory:
+            memories = actor.memory.unroll(features, self._first_memory[rows], batch.fresh)
+            features = actor.recall(features, memories).flatten(0, 1)
+            batch = Samples(*(part.flatten(0, 1) for part in batch))
+        with torch.no_grad():
+            heads, share, clip = self._acting(features), 1 / len(features), self.settings.clip
+            log_ratio = actor.log_probability(heads, batch.actions) - batch.log_probabilities
+            ratio = log_ratio.exp()
+            gains = ratio * batch.advantages
+            clipped = torch.minimum(gains, ratio.clamp(1 - clip, 1 + clip) * batch.advantages)
+            errors = self._values(batch.states, features) - batch.returns
+            # The loss is the mean of errors**2 - clipped, less the weighted entropy.
+            weights = -share * gains * (gains == clipped)
+            of_actor = self._acting.back(
+                actor.slopes(heads, batch.actions, weights, -entropy_weight)
+            )
+            of_critic = self._valuing.back(2 * share * errors[:, None])
+        if self._shares:
+            of_critic = self._valuing.to_inputs(of_critic)[:, self._state_size :]
+            features.backward(self._acting.to_inputs(of_actor) + of_critic)
+        if self._mirror:
+            self._mirror.symmetrise(self.optimisers[0].gradient)
+        self.optimisers[0].step(self.settings.max_gradient_norm)
+        return torch.stack([-clipped, errors * errors, ratio - 1 - log_ratio]).mean(1)
+
     @torch.no_grad()
     def _samples(self, rollout: Rollout, apart: tuple[Tensor, ...]) -> Samples:
         """`apart` indexes the steps whose next states are valued on their own."""
         actor, observations = self.actor, self.observations(rollout.states)
         states = self._for_critic(rollout.states)
-        features = actor.sense(observations)
+        features = sensed = actor.sense(observations)
         next_features = actor.sense(self.observations(rollout.next_states[apart]))
         if actor.memory:
             by_env = features.swapaxes(0, 1), self._first_memory, rollout.fresh.T
@@ -173,7 +190,7 @@ class Ppo(Learner):
             self.settings.gae_lambda,
         )
         samples = Samples(
-            observations,
+            observations if actor.eyes else sensed,
             states,
             rollout.fresh,
             rollout.actions,
@@ -190,7 +207,7 @@ class Ppo(Learner):
 
     def _values(self, states: Tensor, features: Tensor) -> Tensor:
         inputs = torch.cat([states, features], -1) if self._shares else states
-        return self.critic.body(inputs).squeeze(-1)
+        return self._valuing(inputs.flatten(0, -2)).view(inputs.shape[:-1])
 
     def _scaled(self, rewards: Tensor) -> Tensor:
         """So that values are of one size, whatever the weights of the task's rewards."""
@@ -211,7 +228,7 @@ class Ppo(Learner):
                 self._discounted = row.add_(self.discount * self._discounted * ~fresh)
         self.reward_normaliser.update(shown.reshape(-1, 1))
 
-    def _symmetrise(self, part: Callable[[Tensor], Tensor]) -> None:
-        if self.signs is not None:
-            symmetrise(self.actor.body, self.observations(self.signs), self.actor.mirrored, part)
-            symmetrise(self.critic.body, self.signs, torch.positive, part)
+    def _reflect(self) -> None:
+        assert self.signs is not None
+        reflect(self.actor.body, self.observations(self.signs), self.actor.mirrored)
+        reflect(self.critic.body, self.signs, torch.clone)

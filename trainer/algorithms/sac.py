@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from runtime.rig.values import Positive
+from trainer.algorithms.descent import Backprop
 from trainer.algorithms.learner import Hidden, floats_of, follow
 from trainer.algorithms.off_policy import OffPolicy, OffPolicySettings
 from trainer.algorithms.replay import Replay, Transitions
@@ -23,7 +24,7 @@ class SacSettings(OffPolicySettings, frozen=True, kw_only=True):
 
 
 class TwinCritics(nn.Module):
-    """Two networks, stacked so that one product serves both. Gives (2, samples)."""
+    """Two networks, stacked so that one product serves both."""
 
     def __init__(self, inputs: int, hidden: Sequence[int], generator: torch.Generator) -> None:
         super().__init__()
@@ -32,11 +33,13 @@ class TwinCritics(nn.Module):
         self.weights = nn.ParameterList(torch.stack([a.weight.T, b.weight.T]) for a, b in pairs)
         self.biases = nn.ParameterList(torch.zeros(2, 1, a.out_features) for a, _ in pairs)
 
-    def forward(self, states: Tensor, actions: Tensor) -> Tensor:
-        x = torch.cat([states, actions], -1).expand(2, -1, -1)
-        for depth, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            x = torch.baddbmm(bias, x.relu() if depth else x, weight)
-        return x.squeeze(-1)
+    def passes(self) -> Backprop:
+        return Backprop(list(self.weights), list(self.biases))
+
+
+def _values(critics: Backprop, states: Tensor, actions: Tensor) -> Tensor:
+    """(2, samples)"""
+    return critics(torch.cat([states, actions], -1).expand(2, -1, -1)).squeeze(-1)
 
 
 class Sac(OffPolicy):
@@ -54,16 +57,17 @@ class Sac(OffPolicy):
         self.targets = copy.deepcopy(self.critics).requires_grad_(False)
         self.log_temperature = nn.Parameter(torch.tensor(math.log(settings.first_temperature)))
         self.replay = Replay(spaces, settings.replay_size, self.generator)
-        self.to(device)
-        self._acting = [*actor.body.parameters(), self.log_temperature]
         seeing = actor.eyes.parameters() if actor.eyes else ()
-        self.assemble([*self.critics.parameters(), *seeing], self._acting)
+        acting = [*actor.body.parameters(), self.log_temperature]
+        self.assemble([*self.critics.parameters(), *seeing], acting)
+        self._acting = Backprop.of(actor.body)
+        self._valuing, self._targeting = self.critics.passes(), self.targets.passes()
         self._following = floats_of(self.targets), floats_of(self.critics)
 
     def explore(self, observations: Tensor, fresh: Tensor) -> Tensor:
         if self.warming_up:
             return self.random_actions(len(fresh))
-        heads = self.actor.body(self.actor.sense(observations.to(self.device)))
+        heads = self._acting(self.actor.sense(observations.to(self.device)))
         return self.actor.sample(heads, self.generator)
 
     def show(self, states: Tensor) -> None:
@@ -71,29 +75,44 @@ class Sac(OffPolicy):
         self.state_normaliser.update(states)
 
     def study(self, batch: Transitions, weights: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-        actor, (of_critics, of_actor) = self.actor, self.optimisers
         temperature = self.log_temperature.detach().exp()
-        with torch.no_grad():
-            sensed, states = self._inputs(batch.next_states)
-            actions, logs = actor.draw(actor.body(sensed), self.generator)
-            later = self.targets(states, actions).amin(0) - temperature * logs
-            targets = batch.rewards + batch.discounts * later
         sensed, states = self._inputs(batch.states)
-        errors = self.critics(states, batch.actions) - targets
-        value_loss = errors.square().mean()
-        of_critics.zero_grad()
-        value_loss.backward()
-        of_critics.step()
-
-        actions, logs = actor.draw(actor.body(sensed.detach()), self.generator)
-        policy_loss = (temperature * logs - self.critics(states.detach(), actions).amin(0)).mean()
-        spare_entropy = -logs.detach().mean() - self.settings.target_entropy * self.spaces.outputs
-        of_actor.zero_grad()
-        (policy_loss + self.log_temperature * spare_entropy).backward(inputs=self._acting)
-        of_actor.step()
+        errors = self._improve_critics(batch, states, temperature)
+        with torch.no_grad():
+            policy_loss = self._improve_actor(sensed, states, temperature)
         follow(*self._following, self.settings.target_share)
-        losses = {"policy_loss": policy_loss.detach(), "value_loss": value_loss.detach()}
-        return errors.detach()[0], losses | {"temperature": temperature}
+        losses = {"policy_loss": policy_loss, "value_loss": (errors * errors).mean()}
+        return errors[0], losses | {"temperature": temperature}
+
+    def _improve_critics(self, batch: Transitions, states: Tensor, temperature: Tensor) -> Tensor:
+        """The loss is the mean square of the errors, which it returns."""
+        with torch.no_grad():
+            sensed, next_states = self._inputs(batch.next_states)
+            draw = self.actor.draw(self._acting(sensed), self.generator)
+            later = torch.minimum(*_values(self._targeting, next_states, draw.actions))
+            later -= temperature * draw.log_probabilities
+            errors = _values(self._valuing, states, batch.actions)
+            errors -= torch.addcmul(batch.rewards, batch.discounts, later)
+            slopes = self._valuing.back(errors[..., None] / len(states))
+        if self.actor.eyes:
+            states.backward(self._valuing.to_inputs(slopes).sum(0)[:, : states.shape[1]])
+        self.optimisers[0].step()
+        return errors
+
+    def _improve_actor(self, sensed: Tensor, states: Tensor, temperature: Tensor) -> Tensor:
+        """Returns the loss: the mean of temperature * log probability - the lower value."""
+        draw, share = self.actor.draw(self._acting(sensed), self.generator), 1 / len(states)
+        values = _values(self._valuing, states, draw.actions)
+        lower = torch.minimum(*values)
+        slopes = self._valuing.back(-share * (values == lower)[..., None], learn=False)
+        of_actions = self._valuing.to_inputs(slopes)[..., states.shape[1] :].sum(0)
+        self._acting.back(self.actor.slopes(draw, of_actions, share * temperature))
+        entropy = -draw.log_probabilities.mean()
+        assert self.log_temperature.grad is not None
+        wanted = self.settings.target_entropy * self.spaces.outputs
+        self.log_temperature.grad.copy_(entropy - wanted)
+        self.optimisers[1].step()
+        return -temperature * entropy - lower.mean()
 
     def _inputs(self, states: Tensor) -> tuple[Tensor, Tensor]:
         """For the actor's body, and for the critics."""

@@ -4,8 +4,6 @@ Copying only the teacher's own episodes would leave it lost after its first slip
 round on the student drives, and the teacher says what it should have done.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from msgspec.structs import replace
@@ -17,10 +15,10 @@ from runtime.policy.interface import Interface
 from runtime.policy.signals import Floats
 from runtime.rig import Rig
 from sim.episodes import Episodes
+from trainer.algorithms.descent import Adam
 from trainer.evaluation import Player
-from trainer.networks import ChoosingActor, new_actor
+from trainer.networks import Actor, ChoosingActor, SquashedActor
 from trainer.quantising.closed_loop import board_delay_ms, on_board, with_ranges
-from trainer.spaces import spaces_of
 
 RIGS, PRACTICE_S, KEPT_SAMPLES = 256, 4.0, 25_000  # in each round
 UPDATES, BATCH = 1000, 512
@@ -68,10 +66,9 @@ class Rollouts:
 
 
 class Student:
-    def __init__(self, interface: Interface, hidden: Sequence[int], rollouts: Rollouts, seed: int):
-        self._rollouts, self._generator = rollouts, torch.Generator().manual_seed(seed)
-        self.actor = new_actor(spaces_of(interface), hidden, self._generator)
-        self._optimiser = torch.optim.Adam(self.actor.body.parameters(), fused=True)
+    def __init__(self, actor: Actor, rollouts: Rollouts, generator: torch.Generator) -> None:
+        self.actor, self._rollouts, self._generator = actor, rollouts, generator
+        self._optimiser = Adam(self.actor.body.parameters(), LEARNING_RATES[0])
         self._lessons: list[tuple[Tensor, Tensor]] = []
 
     @property
@@ -87,9 +84,8 @@ class Student:
         inputs = self.actor.normaliser(seen)
         first_rate = LEARNING_RATES[0] / len(self._lessons) ** 0.5
         for rate in np.linspace(first_rate, LEARNING_RATES[1], UPDATES).tolist():
-            self._optimiser.param_groups[0]["lr"] = rate
+            self._optimiser.rate = rate
             rows = torch.randint(len(inputs), (BATCH,), generator=self._generator)
-            self._optimiser.zero_grad()
             self._loss(self.actor.body(inputs[rows]), taught[rows]).backward()
             self._optimiser.step()
 
@@ -97,6 +93,8 @@ class Student:
         if isinstance(self.actor, ChoosingActor):
             return -self.actor.log_probability(heads, taught).mean()
         taught = taught.clamp(-1, 1)
+        if isinstance(self.actor, SquashedActor):
+            heads = self.actor.best(heads)
         beyond = (taught.abs() == 1) & (heads * taught > 1)  # which is clipped, so no error
         return nn.functional.smooth_l1_loss(
             torch.where(beyond, taught, heads), taught, beta=CLOSE_ENOUGH

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import click
 import numpy as np
 import onnx
+import torch
 from msgspec.structs import replace
 
 from firmware_protocol.chips import CLOCK_HZ
@@ -23,12 +24,13 @@ from runtime.policy.signals import Floats
 from runtime.rig import Rig
 from trainer.evaluation import Evaluation, Player, Stream, evaluation_of, player_of
 from trainer.graph import actor_graph
-from trainer.networks import one_thread
+from trainer.networks import new_actor, one_thread
 from trainer.policy_files import policy_file, replay_counts
 from trainer.quantising.closed_loop import IntegerPlayer, board_delay_ms, on_board
 from trainer.quantising.dense import dense_of
 from trainer.quantising.distil import Rollouts, Student
 from trainer.quantising.rounding import rounded
+from trainer.spaces import spaces_of
 
 MAX_LOSS = 0.02  # of the rate of success
 ENOUGH_LOSS, ROUGHER = 0.004, 1.15  # it stops trying within this, and this much more RMS duty
@@ -113,7 +115,7 @@ def quantise(policy: Policy, rig: Rig, out: Path, seed: int = 0) -> QuantiseResu
     evaluation = asdict(final) | {"solved": card.evaluation.get("solved")}
     data = policy_file(
         best.graph, card.rig, card.task, evaluation, card.provenance, card.widened,
-        best.interface, stored,
+        best.interface, stored, card.motion,
     )  # fmt: skip
     write_atomically(out, data)
     hidden = [len(layer.biases) for layer in best.integers.layers[:-1]]
@@ -133,7 +135,9 @@ def _candidates(policy: Policy, rig: Rig, seed: int) -> Iterator[_Candidate]:
         observations = Rollouts(policy, interface, rig, rng).collect()[0].double().numpy()
         yield from _rounded(policy, graph, interface, observations, distilled=False)
     interface, hidden = _student_shape(policy, rig, recurrent=len(graph.graph.input) > 1)
-    student = Student(interface, hidden, Rollouts(policy, interface, rig, rng), seed)
+    generator = torch.Generator().manual_seed(seed)
+    actor = new_actor(spaces_of(interface), hidden, generator)
+    student = Student(actor, Rollouts(policy, interface, rig, rng), generator)
     for rounds in range(1, ROUNDS + 1):
         student.study()
         if rounds >= FIRST_TEST and rounds % TEST_EVERY == 0:

@@ -49,7 +49,7 @@ class Checkpoint:
     def restore(self, take: Callable[[dict[str, Any]], None]) -> None:
         try:
             take(self._stored)
-        except (KeyError, RuntimeError, TypeError, ValueError) as error:
+        except (LookupError, RuntimeError, TypeError, ValueError) as error:
             raise self._damaged(error) from error
 
     def _damaged(self, error: Exception) -> BadInput:

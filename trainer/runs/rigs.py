@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from runtime.commands.common import warn
 from runtime.files import write_atomically
 from runtime.policy.interface import interface_of
+from runtime.policy.motion import JointMotion
 from runtime.policy.network import Network
 from runtime.rig import Rig
 from sim.render.screens import CannotRender
@@ -24,6 +25,7 @@ from trainer.runs.checkpoint import Checkpoint
 from trainer.runs.job import Job
 from trainer.runs.logs import add_gif
 from trainer.runs.run import Row, Run, TrainingResult, holds
+from trainer.usual_motion import usual_motion
 from trainer.worlds.rigs import RigWorld
 
 # The early stop. Its test costs as much as ten rows, so it waits until practice goes well.
@@ -86,13 +88,13 @@ class RigRun(Run):
         network = Network(actor_graph(self.learner.deployed).SerializeToString())
         return [Player(network, r, self._task, network.reset, self._interface) for r in self._rigs]
 
-    def policy_file(self, evaluation: dict[str, Any]) -> bytes:
-        graph, widened = (
-            actor_graph(self.learner.deployed),
-            self._adaptive.ranges if self._adaptive else None,
-        )
+    def policy_file(
+        self, evaluation: dict[str, Any], motion: dict[str, JointMotion] | None = None
+    ) -> bytes:
+        graph, rig = actor_graph(self.learner.deployed), self.job.rigs[0]
+        widened = self._adaptive.ranges if self._adaptive else None
         return policy_file(
-            graph, self.job.rigs[0], self._task, evaluation, self.provenance, widened
+            graph, rig, self._task, evaluation, self.provenance, widened, motion=motion
         )
 
     def finish(self, path: Path, interrupted: bool) -> TrainingResult:
@@ -102,7 +104,8 @@ class RigRun(Run):
             solved = self.passes_test()
         # A return may be reached with the task still failed, of which `poise run` must warn.
         sound = solved and (not self.return_goal or final.success_rate >= GOOD_RATE)
-        write_atomically(path, self.policy_file(asdict(final) | {"solved": sound}))
+        motion = usual_motion(self._players(), self._adaptive.ranges if self._adaptive else None)
+        write_atomically(path, self.policy_file(asdict(final) | {"solved": sound}, motion))
         written = self._rigs[0].settings.randomise
         reached = msgspec.structs.asdict(self._adaptive.ranges) if self._adaptive else {}
         ranges = {name: pair for name, pair in reached.items() if pair != getattr(written, name)}

@@ -51,7 +51,7 @@ def read_recording(sheet: Sheet, rig: Rig) -> Log:
     for run in unbroken(time_s[rows], breaks=np.diff(rows) > 1):
         r = rows[run]
         times_s = time_s[r]
-        arrivals_s = times_s + _delays_ms(ticks[r], replies_ms[r], period_ms) / 1000
+        arrivals_s = times_s + reply_delays_ms(ticks[r], replies_ms[r], period_ms) / 1000
         grid_s = milliseconds(times_s[0], times_s[-1])
         slewed = [
             _slewed(grid_s, arrivals_s, commands[r, m], duties[r[0], m], slew)
@@ -100,7 +100,7 @@ def _check_scales(sheet: Sheet, rig: Rig, positions: Floats, counts: Floats) -> 
             )
 
 
-def _delays_ms(ticks: Floats, replies_ms: Floats, period_ms: int) -> Floats:
+def reply_delays_ms(ticks: Floats, replies_ms: Floats, period_ms: int) -> Floats:
     """From each tick until its answer took effect; NaN where the answer was lost."""
     replied = np.isfinite(replies_ms)
     if not replied.any():

@@ -1,0 +1,84 @@
+"""How each joint accelerated in training, as a weighted sum of what a board can measure.
+
+It stands in for the simulator on a laptop that has none. Training fits it, and `poise run`
+compares the rig with it, both through these functions.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+from numpy.lib.stride_tricks import sliding_window_view
+
+from runtime.policy.signals import Floats
+from runtime.rig.schema import Settings
+from runtime.rig.values import Positive
+from runtime.tables import Table
+
+SMOOTHING_S = 0.2  # far longer than the link's jitter, and shorter than a swing
+SAMPLES_PER_S = 25  # at most
+
+
+class JointMotion(Table, frozen=True):
+    weights: Annotated[tuple[float, ...], Meta(max_length=64)]  # of the terms, in their order
+    quiet: Positive  # an acceleration that is lost in friction and noise
+    limit: Positive  # the misfit that the rigs of training seldom passed
+
+    def misfits(self, terms: Floats, accelerations: Floats) -> Floats:
+        """The error, as a share of the parts that the sum is made of."""
+        parts = terms * self.weights
+        sizes = np.sqrt(np.square(parts).sum(axis=-1) + self.quiet**2)
+        return np.asarray(np.abs(parts.sum(axis=-1) - accelerations) / sizes)
+
+
+def span_of(settings: Settings) -> tuple[int, int]:
+    """How many ticks one sample covers, and how many lie between two."""
+    rate_hz = settings.board.rate_hz
+    return round(SMOOTHING_S * rate_hz) + 2, max(1, round(rate_hz / SAMPLES_PER_S))
+
+
+def samples(positions: Floats, duties: Floats, settings: Settings) -> list[tuple[Floats, Floats]]:
+    """For each joint, its terms and its accelerations: (samples, ..., terms) and (samples, ...).
+
+    It takes (ticks, ..., joints or motors), with the duties that were in force. NaN carries over.
+    """
+    rate_hz, joints = settings.board.rate_hz, list(settings.joints.values())
+    steps = np.moveaxis(np.diff(positions, axis=0) * rate_hz, -1, 0)
+    places, speeds = np.moveaxis(positions[1:-1], -1, 0), (steps[:, 1:] + steps[:, :-1]) / 2
+    pushes, found = np.diff(steps, axis=1) * rate_hz, []
+    for j, (name, joint) in enumerate(settings.joints.items()):
+        terms = [speeds[j], np.sign(speeds[j]), np.ones_like(places[j])]
+        terms += [] if joint.slides or joint.home == "none" else [np.sin(places[j])]
+        for m, motor in enumerate(settings.motors.values()):
+            if motor.joint == name:
+                duty, (backwards, forwards) = duties[..., m], motor.dead_bands
+                effort = duty - np.clip(duty, -backwards, forwards)
+                terms += [effort[1:-1], effort[2:], np.abs(effort[1:-1]) * speeds[j]]
+        for k in (k for k in range(len(joints)) if k != j):
+            sine, cosine = np.sin(places[[j, k]]), np.cos(places[[j, k]])
+            terms += [pushes[k]]
+            if joint.home == "gravity":
+                terms += [pushes[k] * cosine[0], speeds[k] ** 2 * sine[0] * cosine[0]]
+            if joints[k].home == "gravity":
+                terms += [pushes[k] * cosine[1] - speeds[k] ** 2 * sine[1]]
+        smoothed = _smoothed([pushes[j], *terms], settings)
+        found.append((smoothed[..., 1:], smoothed[..., 0]))
+    return found
+
+
+def check_motion(motion: Mapping[str, JointMotion], settings: Settings) -> None:
+    rows = np.zeros((span_of(settings)[0], 1))
+    at_rest = samples(
+        np.tile(rows, len(settings.joints)), np.tile(rows, len(settings.motors)), settings
+    )
+    sizes = {name: terms.size for name, (terms, _) in zip(settings.joints, at_rest, strict=True)}
+    if sizes != {name: len(each.weights) for name, each in motion.items()}:
+        raise ValueError("its motion does not fit its rig")
+
+
+def _smoothed(signals: Sequence[Floats], settings: Settings) -> Floats:
+    ticks, stride = span_of(settings)
+    weights = np.hanning(ticks)[1:-1]
+    windows = sliding_window_view(np.stack(signals, axis=-1), len(weights), axis=0)[::stride]
+    return np.asarray(windows @ (weights / weights.sum()))

@@ -1,0 +1,44 @@
+"""A policy's success on a hard cart-pole, judged by the plant's own state and none of Poise's."""
+
+import math
+import random
+
+from firmware_protocol.board import RECOVERABLE
+from runtime import Policy, load_rig
+from runtime.connection import started
+from runtime.control.homing import home
+from runtime.control.supervisor import Outcome, Supervisor
+
+UPRIGHT_RAD, EPISODE_S = math.radians(15), 10.0
+
+
+def successes(hard, policy_path, folder, episodes, most_failures=math.inf):
+    """For each episode, whether it succeeded. Each starts at rest, as after homing."""
+    rig, policy, plant, rng = load_rig(folder), Policy(policy_path), hard.plant, random.Random(0)
+    held, port, found = bool(rig.task(policy.task).start_upright), hard.replug(), []
+    plant.spin, plant.angle = 0.0, math.pi + 0.05
+    with started(rig, port) as machine:
+        home(machine, port)
+        while len(found) < episodes and found.count(False) <= most_failures:
+            plant.x = plant.pulley = rng.uniform(-0.02, 0.02)
+            plant.angle += math.remainder(math.pi + rng.uniform(-0.1, 0.1) - plant.angle, math.tau)
+            plant.v = plant.motor_speed = plant.spin = 0.0
+            machine.wait(0.5)
+            supervisor = Supervisor(machine, policy, rig, port, Outcome(), lambda seconds: ())
+            supervisor.prepare()
+            tilts, ending = [], None
+            with (
+                supervisor.time_limit(EPISODE_S),
+                machine.after_each_read(lambda t=tilts: t.append(_tilt(plant))),
+            ):
+                ending = supervisor.episode()
+            judged = tilts[0 if held else len(tilts) // 2 :]
+            found.append(ending is None and max(judged) < UPRIGHT_RAD)
+            machine.disarm()
+            machine.wait(0.3, RECOVERABLE)
+            machine.clear()
+    return found
+
+
+def _tilt(plant):
+    return abs(math.remainder(plant.angle, math.tau))

@@ -1,0 +1,1 @@
+"""Improving a policy from the episodes of a real rig."""

@@ -1,0 +1,36 @@
+"""Rests for the motors, as learning drives them far harder and longer than balancing does."""
+
+import math
+
+from firmware_protocol.guards import HEAT_SHIFT
+from firmware_protocol.integers import FULL_DUTY
+from runtime.control.machine import Tick
+from runtime.rig.schema import Settings
+
+# Duty is averaged as the board's overload guard does it, and again over a time that suits a case.
+WINDING_S, CASE_S = 2**HEAT_SHIFT / 1000, 60.0
+# Shares of max_rms_duty. An episode starts under the first, and ends at the second.
+RESTED_SHARE, SPENT_SHARE = 0.5, 0.95
+
+
+class DutyBudget:
+    def __init__(self, settings: Settings) -> None:
+        self._limits = [FULL_DUTY * motor.max_rms_duty for motor in settings.motors.values()]
+        self._heats = {span_s: [0.0] * len(self._limits) for span_s in (WINDING_S, CASE_S)}
+        self._time_s = 0.0
+
+    @property
+    def is_rested(self) -> bool:
+        return max(map(max, self._heats.values())) <= RESTED_SHARE**2
+
+    @property
+    def is_spent(self) -> bool:
+        """The board would soon end the run with a fault."""
+        return max(self._heats[WINDING_S]) >= SPENT_SHARE**2
+
+    def note(self, tick: Tick) -> None:
+        elapsed_s, self._time_s = tick.time_s - self._time_s, tick.time_s
+        for span_s, heats in self._heats.items():
+            share = -math.expm1(-elapsed_s / span_s)
+            for m, (duty, limit) in enumerate(zip(tick.state.duties, self._limits, strict=True)):
+                heats[m] += share * ((duty / limit) ** 2 - heats[m])

@@ -1,0 +1,181 @@
+"""A fine-tuning's folder. It holds all that the work rests on, so any crash can be resumed from.
+
+policy.onnx              the best so far, with its checkpoint.pt and identified.json if it has them
+finetune.json            which round that is from
+rounds/N/                the starting policy, as round 0, and each candidate
+recordings/N-WHAT.csv    each episode, written as it happens
+"""
+
+import hashlib
+import re
+import shutil
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from calibration.identification.logs.sheet import MAX_LOG_BYTES
+from runtime.errors import BadInput
+from runtime.files import read_bytes, write_atomically
+from runtime.policy.file import MAX_POLICY_BYTES, Policy
+from runtime.rig import Rig
+from runtime.rig.identified import IDENTIFIED_FILE
+from runtime.settings_files import checked, read_json
+from runtime.tables import Table
+from trainer.finetuning.lived import Lived, Score, episodes_in
+from trainer.recorded import Recorded
+from trainer.runs.checkpoint import MAX_CHECKPOINT_BYTES
+
+JOURNAL_FORMAT, JOURNAL_FILE = 1, "finetune.json"
+PROMOTED = ("checkpoint.pt", IDENTIFIED_FILE, "policy.onnx")
+MAX_RECORDINGS = 10_000
+_NAME = re.compile(r"(\d{1,9})-(trial|explore|excite|carried)(?:-(\w+))?\.csv")
+
+
+class Journal(Table, frozen=True):
+    format: int
+    start: str | None  # a digest of the starting policy
+    task: str
+    algo: str | None
+    rounds: int = 0  # that have made a candidate
+    best: int | None = None  # a round
+    candidate: int | None = None  # a round whose trial is still open
+    favoured: bool = False  # the candidate has clearly won in the corrected simulator
+    used: int = 0  # recordings, when the last candidate was made
+
+
+@dataclass(frozen=True)
+class Take:
+    """One recording."""
+
+    path: Path
+    kind: str
+    note: str | None  # a trial's round, or a carried recording's digest
+    rig: Rig
+    task: str
+
+    @cached_property
+    def recorded(self) -> Recorded | None:
+        """None if a crash left next to nothing in it."""
+        is_empty = read_bytes(self.path, MAX_LOG_BYTES).count(b"\n") < 3
+        return None if is_empty and self.kind != "carried" else Recorded(self.path)
+
+    @cached_property
+    def episodes(self) -> list[Lived]:
+        return list(episodes_in(self.recorded, self.rig, self.task)) if self.recorded else []
+
+    @cached_property
+    def rig_s(self) -> float:
+        """Leaving out the waits for a person, and what was recorded elsewhere."""
+        if not self.recorded or self.kind == "carried":
+            return 0.0
+        moving = ~self.recorded.has("phase", "waiting", "idle")
+        return float(np.diff(self.recorded.time_s) @ moving[1:])
+
+
+class Folder:
+    def __init__(self, path: Path, rig: Rig, start: Path | None, task: str, algo: str | None):
+        """`start` is a policy file."""
+        self.path, self._rig, self._task = path, rig, task
+        digest = _digest(read_bytes(start, MAX_POLICY_BYTES)) if start else None
+        self.journal = Journal(JOURNAL_FORMAT, digest, task, algo)
+        if (path / JOURNAL_FILE).exists():
+            self._resume()
+        elif any((path / name).exists() for name in (*PROMOTED, "rounds", "recordings")):
+            raise BadInput(f"{path} holds something that is no fine-tuning; choose another --out.")
+        else:
+            self.note()
+        if start and self.journal.best is None:
+            if start.name == "policy.onnx":
+                _copy(start.with_name("checkpoint.pt"), self.round(0) / "checkpoint.pt")
+            _copy(start, self.round(0) / "policy.onnx")
+            self.note(best=0)
+        self._publish()
+        named = (_NAME.fullmatch(each.name) for each in (path / "recordings").glob("*.csv"))
+        matches = sorted(filter(None, named), key=lambda match: int(match[1]))
+        self.takes = [self._take(match[0]) for match in matches]
+        self._serial = int(matches[-1][1]) if matches else 0
+        self._policies: dict[int, Policy] = {}
+        self._recognised: dict[tuple[Path, int], list[Lived]] = {}
+
+    @property
+    def rig_s(self) -> float:
+        return sum(take.rig_s for take in self.takes if take.path.exists())
+
+    def round(self, number: int) -> Path:
+        return self.path / "rounds" / str(number)
+
+    def new_round(self) -> Path:
+        """Empty, as one that was interrupted is begun again."""
+        shutil.rmtree(path := self.round(self.journal.rounds + 1), ignore_errors=True)
+        return path
+
+    def policy(self, number: int) -> Policy:
+        if number not in self._policies:
+            self._policies[number] = Policy(self.round(number) / "policy.onnx")
+        return self._policies[number]
+
+    def new_take(self, what: str) -> Take:
+        if len(self.takes) >= MAX_RECORDINGS:
+            raise BadInput(f"{self.path} holds {MAX_RECORDINGS:,} recordings; use a new --out.")
+        self._serial += 1
+        self.takes.append(self._take(f"{self._serial:04}-{what}.csv"))
+        return self.takes[-1]
+
+    def carry(self, recording: Path) -> None:
+        """Keeps a copy of a recording that was made elsewhere, unless it has one."""
+        data = read_bytes(recording, MAX_LOG_BYTES)
+        if _digest(data) not in (take.note for take in self.takes):
+            write_atomically(self.new_take(f"carried-{_digest(data)}").path, data)
+
+    def scores(self, number: int) -> list[Score]:
+        """Of every episode in which this round's policy played with no noise."""
+        episodes = (lived for take in self.takes for lived in self._played(take, number))
+        return [lived.score for lived in episodes if lived.score]
+
+    def note(self, **changes: object) -> None:
+        best = self.journal.best
+        self.journal = msgspec.structs.replace(self.journal, **changes)
+        write_atomically(self.path / JOURNAL_FILE, msgspec.json.encode(self.journal) + b"\n")
+        if self.journal.best != best:
+            self._publish()
+
+    def _played(self, take: Take, number: int) -> list[Lived]:
+        if take.kind != "carried":
+            is_its = (take.kind, take.note) == ("trial", str(number)) and take.path.exists()
+            return take.episodes if is_its else []
+        if (key := (take.path, number)) not in self._recognised:
+            policy = self.policy(number)
+            self._recognised[key] = [e for e in take.episodes if e.was_played_by(policy)]
+        return self._recognised[key]
+
+    def _take(self, name: str) -> Take:
+        match = _NAME.fullmatch(name)
+        assert match
+        return Take(self.path / "recordings" / name, match[2], match[3], self._rig, self._task)
+
+    def _resume(self) -> None:
+        path = self.path / JOURNAL_FILE
+        wanted, self.journal = self.journal, checked(path, read_json(path), Journal, JOURNAL_FORMAT)
+        for key, what in (("start", "policy"), ("task", "task"), ("algo", "--algo")):
+            if getattr(wanted, key) != getattr(self.journal, key):
+                raise BadInput(f"{self.path} began with another {what}; use that, or a new --out.")
+
+    def _publish(self) -> None:
+        if self.journal.best is not None:
+            self.policy_path = self.path / "policy.onnx"
+            for name in PROMOTED:
+                _copy(self.round(self.journal.best) / name, self.path / name)
+
+
+def _copy(source: Path, target: Path) -> None:
+    if source.exists():
+        write_atomically(target, read_bytes(source, MAX_CHECKPOINT_BYTES))
+    else:
+        target.unlink(missing_ok=True)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:12]

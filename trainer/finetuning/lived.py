@@ -1,0 +1,207 @@
+"""The episodes of a recording: how each went, and what a learner may take from it.
+
+All of it comes from measured signals, through the same observer and rewards as in training.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from calibration.identification.logs.recording import reply_delays_ms
+from firmware_protocol.integers import FULL_DUTY
+from runtime.errors import BadInput
+from runtime.policy.file import Policy, card_of, fresh_controller
+from runtime.policy.interface import Interface
+from runtime.policy.signals import ActionMap, Flags, Floats, Observer
+from runtime.rig import Rig
+from runtime.task.state import Measured, State, by_name
+from sim.task import TaskRules
+from trainer.algorithms.collector import Rollout
+from trainer.recorded import Recorded
+
+OWN_FAULTS = ("travel", "speed", "overload")  # the policy's doing; any other voids its episode
+LEAST_LATENESS_MS = 5  # a reply is late after the usual delay and this, or half a tick if longer
+RECOGNISED_TICKS, SAME_DUTY, SAME_SHARE = 250, 0.005, 0.9
+
+
+class Score(NamedTuple):
+    succeeded: bool
+    total_reward: float
+
+
+class Lived:
+    """Arrays have a row for each state that the host acted on, and one for where that led."""
+
+    def __init__(self, recorded: Recorded, rows: NDArray[np.int64], rig: Rig, task: str) -> None:
+        """`rows` are all those of one episode."""
+        self._rig, self._rules = rig, TaskRules(rig, rig.task(task), 1)
+        settings, last = rig.settings, rows[-1]
+
+        def table(headings: list[str]) -> Floats:
+            if missing := [heading for heading in headings if not recorded.holds(heading)]:
+                raise BadInput(f"{recorded.path} has no column {missing[0]}; is it of this task?")
+            return np.array([recorded[h][rows] for h in headings]).reshape(-1, len(rows)).T
+
+        commands = table([f"{name}_command" for name in settings.motors])
+        positions = table([f"{name}_{joint.unit}" for name, joint in settings.joints.items()])
+        goals = table([f"goal_{name}_{goal.unit}" for name, goal in rig.task(task).goals.items()])
+        if len(rows) > 1 and not np.isfinite(goals[-1]).all():
+            goals[-1] = goals[-2]  # the host had stopped before it wrote them
+        answered = np.isfinite(np.hstack([commands, goals])).all(axis=1)
+        kept = (answered | (rows == last)) & np.isfinite(positions).all(axis=1)
+        self._ticks = (recorded["tick"][rows] - recorded["tick"][rows[0]]).astype(int)[kept]
+        self._commands, self._goals = np.nan_to_num(commands[kept]), np.nan_to_num(goals[kept])
+        self._positions = positions[kept]
+        self._on_time = _on_time(recorded, rows, settings.board.period_ms)[kept]
+
+        is_final = not recorded.has("phase", "policy")[last + 1 :].any()
+        faults = recorded.has("fault", *OWN_FAULTS)
+        self._failed = bool(faults[last] or (is_final and faults[-1] and not self._is_whole))
+        # A board that has stopped for another reason no longer did as it was told.
+        self._cut_off = not recorded.has("status", "armed")[last] and not self._failed
+
+    def __len__(self) -> int:
+        return len(self._ticks) - 1
+
+    @property
+    def _is_whole(self) -> bool:
+        return len(self._ticks) > 0 and bool(self._ticks[-1] >= self._rules.ticks)
+
+    @cached_property
+    def score(self) -> Score | None:
+        """Over the task's own length. None if it was cut short through no fault of the policy."""
+        rewards, on_target, failed = self._judged
+        ticks = self._ticks[1:]
+        if not (failed or (self._is_whole and not self._cut_off)):
+            return None
+        due = ticks <= self._rules.ticks
+        strayed = ((ticks[:, None] >= self._rules.from_ticks) & ~on_target)[due].any()
+        total = np.nansum((rewards * np.where(self._ends, 1, np.diff(self._ticks)))[due])
+        return Score(not (strayed or (failed and due[-1])), float(total))
+
+    def was_played_by(self, policy: Policy) -> bool:
+        """Whether it gives the recorded commands. A task's goals have set their own pace."""
+        interface, order = card_of(policy).interface, []
+        if interface.task.goals:
+            order = [list(self._rules.task.goals).index(name) for name in interface.task.goals]
+        controller, same = fresh_controller(policy, self._rig.settings), []
+        # What was wanted is not recorded, so the goal's next place stands for it.
+        ahead = self._goals[1:, order].tolist()
+        for row in range(min(len(self), RECOGNISED_TICKS)):
+            duties = controller(int(self._ticks[row]), self._counts[row].tolist(), ahead[row])
+            same.append(np.abs(np.divide(duties, FULL_DUTY) - self._commands[row]).max())
+        return bool(np.mean(np.less_equal(same, SAME_DUTY)) >= SAME_SHARE)
+
+    def rollout(self, interface: Interface) -> Rollout | None:
+        """Each turn of the policy that happened as its observations say, and None if none did."""
+        interface, ticks = interface.reordered(self._rig.settings), self._ticks
+        action_map, repeat = ActionMap(interface.outputs), interface.task.action_repeat
+        actions = np.column_stack(
+            [action_map.inverse(duties)[:, m] for m, duties in enumerate(self._commands.T)]
+        )
+        sound = (np.diff(ticks) == 1) & self._on_time[:-1]
+        sound[-1] &= not self._cut_off
+        # An observation tells of earlier ticks too, which must be just as sound.
+        before = max(feature.ticks_ago for feature in interface.features) + 1
+        padded = np.pad(sound, (before, repeat - 1), constant_values=True)
+        firsts = np.flatnonzero(sliding_window_view(padded, before + repeat).all(axis=1))
+        firsts = firsts[ticks[firsts] % repeat == 0]
+        (rewards, _, failed), lasts = self._judged, np.minimum(firsts + repeat, len(self))
+        whole = (lasts - firsts == repeat) | failed
+        firsts, lasts = firsts[whole], lasts[whole]
+        if not len(firsts):
+            return None
+        if not np.isfinite(rewards).all():
+            raise BadInput(
+                "A reward needs a joint that no encoder measures, so the rig cannot give it; "
+                "change the task's rewards, or leave out --algo."
+            )
+        observations, summed = self._observations(interface, actions), np.cumsum([0, *rewards])
+        ended = np.append(lasts[:-1] != firsts[1:], True)
+        parts = (
+            observations[firsts],
+            np.roll(ended, 1),
+            actions[firsts].astype(np.float32),
+            (summed[lasts] - summed[firsts]).astype(np.float32),
+            observations[lasts],
+            (lasts == len(self)) & failed,
+            ended,
+        )
+        return Rollout(*(torch.from_numpy(part[:, None]) for part in parts))
+
+    @cached_property
+    def _counts(self) -> NDArray[np.int64]:
+        scales = [joint.counts_per_unit for joint in self._rig.settings.joints.values()]
+        return np.rint(self._positions * scales).astype(np.int64)
+
+    @property
+    def _ends(self) -> Flags:
+        return (np.arange(len(self)) == len(self) - 1) & self._judged[2]
+
+    @cached_property
+    def _judged(self) -> tuple[Floats, Flags, bool]:
+        """The reward and the success terms after each tick, and whether the last one failed."""
+        rules, state = self._rules, self._state(slice(None))
+        on_target = rules.judge.on_target(state)
+        rewards = rules.reward(state, np.diff(self._commands[:-1], axis=0, prepend=0), on_target)
+        endings = [0]
+        for row in range(len(self)) if rules.task.ends or rules.task.grasp else ():
+            endings = rules.judge.endings(self._state(slice(row, row + 1))).tolist()
+        if failed := self._failed or bool(endings[0]):
+            rewards[-1] = rules.failure_reward
+        return rewards, on_target, failed
+
+    @cached_property
+    def _speeds(self) -> Floats:
+        elapsed_s = np.diff(self._ticks)[:, None] / self._rig.settings.board.rate_hz
+        return np.diff(self._positions, axis=0) / elapsed_s
+
+    def _state(self, rows: slice) -> State:
+        """After each of these ticks."""
+        settings = self._rig.settings
+        return State(
+            self._ticks[1:][rows] / settings.board.rate_hz,
+            Measured(None, by_name(settings.joints, self._positions[1:][rows])),
+            Measured(None, by_name(settings.joints, self._speeds[rows])),
+            by_name(self._rules.task.goals, self._goals[1:][rows]),
+            by_name(settings.motors, self._commands[:-1][rows]),
+        )
+
+    def _observations(self, interface: Interface, actions: Floats) -> NDArray[np.float32]:
+        observer, counts = Observer(interface, self._rig.settings), self._counts[:, None]
+        order = [list(self._rules.task.goals).index(name) for name in interface.task.goals]
+        goals, rate_hz = self._goals[:, order], self._rig.settings.board.rate_hz
+        observer.reset(counts[0])
+        seen = [observer.observe()]
+        for row, ticks in enumerate(np.diff(self._ticks), start=1):
+            observer.goals.positions[0] = goals[row]
+            observer.goals.speeds[0] = (goals[row] - goals[row - 1]) * rate_hz / ticks
+            observer.update(counts[row], np.array([ticks]), actions[row - 1, None])
+            seen.append(observer.observe())
+        return np.concatenate(seen)
+
+
+def _on_time(recorded: Recorded, rows: NDArray[np.int64], period_ms: int) -> Flags:
+    """Whether the board got each tick's answer, and about as soon as usual."""
+    armed = recorded.has("status", "armed")[rows]
+    ticks, replies_ms = recorded["tick"][rows], recorded["reply_ms"][rows]
+    delays_ms = reply_delays_ms(ticks[armed], replies_ms[armed], period_ms)
+    on_time = np.zeros(len(rows), bool)
+    if np.isfinite(replies_ms[armed]).any():
+        on_time[armed] = delays_ms <= np.nanmedian(delays_ms) + max(
+            period_ms / 2, LEAST_LATENESS_MS
+        )
+    return on_time
+
+
+def episodes_in(recorded: Recorded, rig: Rig, task: str) -> Iterator[Lived]:
+    for span in recorded.spans("phase"):
+        if span.word == "policy":
+            lived = Lived(recorded, np.arange(span.first, span.end), rig, task)
+            if len(lived) > 0:
+                yield lived

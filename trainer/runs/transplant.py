@@ -1,0 +1,27 @@
+"""Moving a run onto a rig that has changed, so that training can go on there."""
+
+from contextlib import closing, suppress
+from pathlib import Path
+
+from runtime.errors import BadInput
+from runtime.rig import Rig
+from trainer.runs.checkpoint import Checkpoint
+from trainer.runs.job import new_job
+from trainer.runs.options import Keys
+from trainer.runs.rigs import RigRun
+
+
+def transplant(checkpoint_path: Path, rig: Rig, keys: Keys, out: Path) -> None:
+    """Begins a run in `out` with the checkpoint's settings and networks, if there is one.
+
+    Its optimisers and its replay know only the old physics, and are left behind.
+    """
+    if not checkpoint_path.exists():
+        return
+    old = Checkpoint(checkpoint_path)
+    job, rigs = new_job([rig], old.job.settings | {"algo": old.job.options.algo} | keys)
+    with closing(RigRun(job, rigs, out, None, "cpu")) as run:
+        with suppress(BadInput):  # the task now observes other things, so it starts from nothing
+            old.restore(run.learner.inherit)
+        run.progress.steps = run.learner.steps
+        run.save()

@@ -1,0 +1,75 @@
+"""Fits the motion that a policy file tells `poise run` to expect."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from firmware_protocol.integers import FULL_DUTY
+from runtime.policy.motion import JointMotion, samples, span_of
+from runtime.policy.signals import Flags, Floats
+from runtime.rig.randomise import Randomise
+from runtime.rig.schema import Settings
+from sim.episodes import Episodes, Step
+from trainer.evaluation import Player, Stream
+
+RIGS, PRACTICE_S = 128, 3.0
+QUIET_SHARE = 0.3  # of the RMS acceleration
+RARE = 0.01  # the share of samples that pass the limit
+
+
+def usual_motion(
+    players: Sequence[Player], widened: Randomise | None = None
+) -> dict[str, JointMotion] | None:
+    """Over all their rigs, in the first one's terms. None if the episodes are too short."""
+    settings = players[0].rig.settings
+    plays = [_played(player, settings, widened) for player in players]
+    if min(len(positions) for positions, _ in plays) < span_of(settings)[0]:
+        return None
+    motion = {}
+    for name, *each in zip(settings.joints, *(samples(*p, settings) for p in plays), strict=True):
+        terms = np.concatenate([terms.reshape(-1, terms.shape[-1]) for terms, _ in each])
+        accelerations = np.concatenate([accelerations.ravel() for _, accelerations in each])
+        known = np.isfinite(accelerations + terms.sum(axis=1))
+        terms, accelerations = terms[known], accelerations[known]
+        if not accelerations.any():
+            return None
+        weights = tuple(map(_rounded, np.linalg.lstsq(terms, accelerations)[0]))
+        quiet = _rounded(QUIET_SHARE * np.sqrt(np.mean(accelerations**2)))
+        misfits = JointMotion(weights, quiet, 1.0).misfits(terms, accelerations)
+        motion[name] = JointMotion(weights, quiet, _rounded(np.quantile(misfits, 1 - RARE) + 1e-6))
+    return motion
+
+
+class _Measured(Episodes):
+    """Keeps each tick's counts and duties, which are NaN once an episode has ended."""
+
+    def reset(self, rows: Flags | None = None) -> None:
+        super().reset(rows)
+        self.table: list[Floats] = []
+        self._playing = np.ones(self.rigs, bool)
+
+    def tick(self, live: Flags) -> Step:
+        step, row = super().tick(live), np.hstack([self.counts, self.link.duties])
+        self._playing &= ~(step.terminated | step.truncated)
+        self.table.append(np.where(self._playing[:, None], row, np.nan))
+        return step
+
+
+def _played(player: Player, order: Settings, widened: Randomise | None) -> tuple[Floats, Floats]:
+    """Positions and duties, (ticks, rigs, joints or motors)."""
+    rig, rng = player.rig, np.random.default_rng([Stream.EVALUATION, 0])
+    batch = _Measured(
+        rig, player.task, RIGS, rng, practice_s=PRACTICE_S, interface=player.interface
+    )
+    batch.plant.draws.ranges = widened or rig.settings.randomise
+    for _ in player.steps(batch):
+        pass
+    scales = {name: joint.counts_per_unit for name, joint in rig.settings.joints.items()}
+    scales |= dict.fromkeys(rig.settings.motors, FULL_DUTY)
+    columns = [list(scales).index(name) for name in (*order.joints, *order.motors)]
+    table = (np.array(batch.table) / list(scales.values()))[..., columns]
+    return table[..., : len(order.joints)], table[..., len(order.joints) :]
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.5g}")
