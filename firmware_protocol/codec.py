@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterable
 from dataclasses import fields
-from typing import Any, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 from firmware_protocol.framing import OVERHEAD_BYTES, Deframer, frame
 from firmware_protocol.messages import TO_BOARD, TO_HOST, Message
@@ -22,24 +22,23 @@ def layout(kind: type[Message]) -> list[Field]:
 class _Packer:
     def __init__(self, kind: type[Message], lengths: dict[str, int]) -> None:
         self.kind = kind
-        self._lengths = {f.name: lengths[f.per] if f.per else None for f in layout(kind)}
-        codes = (f.code * (lengths[f.per] if f.per else 1) for f in layout(kind))
-        self.struct = struct.Struct("<B" + "".join(codes))
+        self._places: dict[str, int | slice] = {}  # of each field, among the struct's values
+        codes = "B"
+        for name, code, per in layout(kind):
+            at, codes = len(codes), codes + code * (lengths[per] if per else 1)
+            self._places[name] = slice(at, len(codes)) if per else at
+        self.struct = struct.Struct("<" + codes)
 
     def pack(self, message: Message) -> bytes:
         values = [message.CODE]
-        for name, length in self._lengths.items():
+        for name, place in self._places.items():
             value = getattr(message, name)
-            values += [value] if length is None else value
+            values += value if isinstance(place, slice) else [value]
         return self.struct.pack(*values)
 
     def unpack(self, payload: bytes) -> Message:
-        values, at = self.struct.unpack(payload), 1
-        named: dict[str, Any] = {}
-        for name, length in self._lengths.items():
-            named[name] = values[at] if length is None else values[at : at + length]
-            at += 1 if length is None else length
-        return self.kind(**named)
+        values = self.struct.unpack(payload)
+        return self.kind(**{name: values[place] for name, place in self._places.items()})
 
 
 class Codec:

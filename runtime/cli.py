@@ -3,7 +3,8 @@
 import json
 import sys
 from collections.abc import Sequence
-from importlib.metadata import entry_points
+from functools import cache
+from importlib.metadata import EntryPoints, entry_points
 
 import click
 
@@ -11,13 +12,18 @@ from runtime.errors import PoiseError
 from runtime.extras import needing_extra
 
 
+@cache
+def _declared() -> EntryPoints:
+    """Each search reads the metadata of every installed package."""
+    return entry_points(group="poise.commands")
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(entry_points(group="poise.commands").names)
+        return sorted(_declared().names)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        found = entry_points(group="poise.commands", name=cmd_name)
-        return next((entry.load() for entry in found), None)
+        return next((entry.load() for entry in _declared().select(name=cmd_name)), None)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from runtime.control.machine import Machine
 from runtime.embedding.program import fingerprint_of, goal_scale
 from runtime.errors import BadInput
 from runtime.policy.file import Policy, card_of, original_of
-from runtime.policy.signals import Observer
+from runtime.policy.single import SingleObserver
 
 
 def refuse_other_policy(machine: Machine, policy: Policy) -> None:
@@ -24,7 +22,7 @@ class Onlooker:
 
     def __init__(self, machine: Machine, policy: Policy) -> None:
         interface, settings = card_of(policy).interface, machine.settings
-        self._machine, self.observer = machine, Observer(interface, settings)
+        self._machine, self.observer = machine, SingleObserver(interface, settings)
         self._scales = [goal_scale(interface.task, name, settings) for name in interface.task.goals]
         self._tick: int | None = None
 
@@ -36,6 +34,6 @@ class Onlooker:
         """Gives the duties that the board has in force."""
         duties = list(self._machine.tick.state.duties)
         ticks, self._tick = 0 if self._tick is None else tick - self._tick, tick
-        self.observer.catch_up(np.array([counts]), ticks, np.zeros((1, len(duties))), goals)
+        self.observer.catch_up(counts, ticks, [0.0] * len(duties), goals)
         self.aim(goals)
         return duties

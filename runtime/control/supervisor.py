@@ -5,10 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from firmware_protocol.board import RECOVERABLE
-from firmware_protocol.integers import FULL_DUTY
 from firmware_protocol.messages import Mode, Status
 from runtime.control import homing
 from runtime.control.braking import brake
@@ -21,11 +18,9 @@ from runtime.faults import RigFault, fault_name
 from runtime.policy.controller import Controller, Explore
 from runtime.policy.file import Policy, card_of, fresh_controller
 from runtime.rig import Rig
-from runtime.rig.mjcf import joint_names, parse_model
 from runtime.rig.task import StartUpright, Task
-from runtime.task.judge import ENDINGS, Judge
 from runtime.task.orders import Orders
-from runtime.task.state import Measured, State, by_name
+from runtime.task.single import SingleJudge
 
 BRAKING_S = 0.6
 STEADY_S = 0.3  # a pole passing through upright is not being held there
@@ -90,15 +85,16 @@ class Supervisor:
         self._machine, self._policy, self._operator = machine, policy, operator
         self._dry_run, self._say, self._on_board = dry_run, say, on_board
         self._task = own_task(policy, rig)
-        self._judge = Judge(rig, self._task)
-        self._modelled = joint_names(parse_model(rig.model_path, rig.model_xml))
+        self._judge = SingleJudge(rig, self._task, card_of(policy).interface.task.goals)
         self._first_tick_s: float | None = None
         # A function of the user's that fails should do so before a motor moves.
-        at_rest = self._state(
-            fresh_controller(policy, rig.settings), 0.0, [0] * len(rig.settings.motors)
+        at_rest = (
+            0.0,
+            fresh_controller(policy, rig.settings).observer,
+            [0] * len(rig.settings.motors),
         )
-        self._judge.on_target(at_rest)
-        self._judge.endings(at_rest)
+        self._judge.on_target(*at_rest)
+        self._judge.ending(*at_rest)
 
     def run(self, seconds: float | None = None) -> None:
         """Raises RigFault on any fault that a safety reset may not clear. The caller disarms."""
@@ -148,35 +144,24 @@ class Supervisor:
                 duties = controller(tick.number, machine.from_zero(), wanted)
             except ValueError as error:
                 raise RigFault("non_finite_action") from error
-            state = self._state(controller, tick.time_s - start_s, last_duties)
-            if ending := judge.endings(state)[0]:
-                return ENDINGS[ending]
+            seen = tick.time_s - start_s, controller.observer, last_duties
+            if ending := judge.ending(*seen):
+                return ending
             machine.drive(duties, pretend=self._dry_run)
+
+            # The board has its answer, so nothing from here on delays it.
             if isinstance(controller, Onlooker):
                 tick.command = None  # the board took that only as a sign of life
-            elif (dead := controller.prod.unanswered[0]).any() and not self._dry_run:
-                raise RigFault("frozen_encoder", machine.names[dead.argmax()])
-
-            if not judge.on_target(state).all():
+            elif (dead := controller.prod.unanswered) and not self._dry_run:
+                raise RigFault("frozen_encoder", machine.names[dead[0]])
+            if not judge.on_target(*seen):
                 strayed_s = tick.time_s
-            tick.goals = controller.observer.goals.positions[0].tolist()
+            tick.goals = controller.observer.goals.positions.copy()
             outcome.upright_s = round(tick.time_s - strayed_s, 6)
             outcome.ticks += 1
             answered, tick = tick.number, machine.read(tolerate=RECOVERABLE)
             outcome.missed_ticks += tick.number - answered - 1
         return fault_name(tick.state.fault)
-
-    def _state(
-        self, controller: Controller | Onlooker, time_s: float, duties: Sequence[int]
-    ) -> State:
-        settings, observer = self._machine.settings, controller.observer
-        return State(
-            np.array([time_s]),
-            Measured(self._modelled, by_name(settings.joints, observer.positions)),
-            Measured(self._modelled, by_name(settings.joints, observer.speeds)),
-            by_name(card_of(self._policy).interface.task.goals, observer.goals.positions),
-            by_name(settings.motors, np.array([duties]) / FULL_DUTY),
-        )
 
     def prepare(self) -> None:
         if self._task.grasp and not self._dry_run:

@@ -23,10 +23,11 @@ from firmware_protocol.onboard.program import (
 )
 from firmware_protocol.onboard.reference import ACTION_ONE, Reference, duty_of
 from runtime.errors import BadInput
+from runtime.policy.formulas import GOAL_RAMP_S
 from runtime.policy.interface import Feature, Interface
 from runtime.policy.prod import is_prodded
 from runtime.policy.quantised import Integers, Range
-from runtime.policy.signals import GOAL_RAMP_S, goal_weights
+from runtime.policy.signals import goal_weights
 from runtime.rig.board_setup import edges_per_s, wiring_of
 from runtime.rig.schema import Settings
 from runtime.rig.task import Task

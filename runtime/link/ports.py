@@ -2,6 +2,8 @@
 
 import contextlib
 import errno
+import os
+import select
 import socket
 import sys
 import time
@@ -12,6 +14,7 @@ import serial
 from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
+from firmware_protocol.framing import MAX_FRAME_BYTES
 from firmware_protocol.onboard.program import Program
 from runtime.errors import BadInput, one_line
 from runtime.extras import needing_extra
@@ -65,14 +68,20 @@ class SerialPort:
             self._serial.set_low_latency_mode(True)
         if connection := getattr(self._serial, "_socket", None):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # pyserial reads and writes with eight system calls a tick, where a device needs three.
+        self._direct = os.name == "posix" and type(self._serial) is serial.Serial
 
     def read(self, wait: bool) -> bytes:
+        if self._direct:
+            return _read_device(self._serial.fileno(), READ_TIMEOUT_S if wait else 0.0)
         data = bytearray(self._serial.read(1) if wait else b"")
         while len(data) < MAX_READ_BYTES and (waiting := self._serial.in_waiting):
             data += self._serial.read(waiting)  # again, because socket:// only ever reports 1
         return bytes(data)
 
     def write(self, data: bytes) -> None:
+        if self._direct and not (data := _unwritten(self._serial.fileno(), data)):
+            return
         # A frame that cannot leave is a lost frame, which the board's watchdog deals with.
         with contextlib.suppress(serial.SerialTimeoutException):
             self._serial.write(data)
@@ -83,6 +92,29 @@ class SerialPort:
     def close(self) -> None:
         with contextlib.suppress(*PORT_ERRORS):
             self._serial.close()
+
+
+def _read_device(device: int, timeout_s: float) -> bytes:
+    data = b""
+    while len(data) < MAX_READ_BYTES and select.select([device], [], [], timeout_s)[0]:
+        try:
+            piece = os.read(device, MAX_READ_BYTES)
+        except BlockingIOError:
+            break
+        if not piece:
+            raise serial.SerialException("the device is ready but empty, as when it is unplugged")
+        data, timeout_s = data + piece, 0.0
+        if len(piece) <= MAX_FRAME_BYTES:  # only a backlog can outgrow one read
+            break
+    return data
+
+
+def _unwritten(device: int, data: bytes) -> bytes:
+    """Writes as much as the device takes at once, and returns the rest."""
+    try:
+        return data[os.write(device, data) :]
+    except BlockingIOError:
+        return data
 
 
 def is_virtual(name: str | None) -> bool:

@@ -1,6 +1,9 @@
 """An ONNX graph under onnxruntime, with its recurrent state if it has one."""
 
 import os
+import struct
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -40,3 +43,42 @@ class Network:
         inputs = {"obs": obs, "state": self._state}
         actions, self._state = self._session.run(["action", "next_state"], inputs)
         return actions
+
+
+class BoundNetwork:
+    """One rig's episode on a network, in buffers of its own that spare each run all allocation."""
+
+    def __init__(self, network: Network, features: int, outputs: int) -> None:
+        self._session, self._outputs = network._session, outputs
+        self._pack_into = struct.Struct(f"{features}f").pack_into
+        self._inputs = {"obs": np.zeros((1, features), np.float32)}
+        self._observation = self._inputs["obs"].data
+        self._state_shape = network._state_shape
+        self._results: dict[str, NDArray[Any]] = {}
+        self._binding: Any = None
+
+    def __call__(self, observation: Sequence[float]) -> list[float]:
+        """Raises what onnxruntime raises, or ValueError if the actions are too few or too many."""
+        self._pack_into(self._observation, 0, *observation)
+        if self._binding is None:
+            self._bind()
+        self._session.run_with_iobinding(self._binding)
+        if self._state_shape is not None:
+            self._inputs["state"][:] = self._results["next_state"]
+        return self._actions.tolist()
+
+    def _bind(self) -> None:
+        """A trial run gives the results' shapes and types, which a graph need not declare."""
+        names = ["action"]
+        if self._state_shape is not None:
+            self._inputs["state"] = np.zeros((1, *self._state_shape), np.float32)
+            names.append("next_state")
+        tried = self._session.run(names, self._inputs)
+        self._results = {name: result.copy() for name, result in zip(names, tried, strict=True)}
+        self._actions = self._results["action"].reshape(self._outputs)
+        binding, shared = self._session.io_binding(), onnxruntime.OrtValue.ortvalue_from_numpy
+        for name, array in self._inputs.items():
+            binding.bind_ortvalue_input(name, shared(array))
+        for name, array in self._results.items():
+            binding.bind_ortvalue_output(name, shared(array))
+        self._binding = binding

@@ -8,13 +8,12 @@ Training and the control loop share it, like the other signals.
 import numpy as np
 
 from firmware_protocol.onboard.program import PROD_STILL_MS, PROD_UNANSWERED_MS
+from runtime.policy.formulas import prod_action
 from runtime.policy.signals import Flags, Floats, Integers
 from runtime.rig.hardware import Joint
 from runtime.rig.schema import Settings
 
 STILL_MS, UNANSWERED_MS = PROD_STILL_MS, PROD_UNANSWERED_MS  # an embedded policy prods too
-RAMP_PER_MS = 0.003  # it grows until the joint answers, so that it is no harder than need be
-MAX_ACTION = 0.4
 
 
 def is_prodded(joint: Joint) -> bool:
@@ -49,6 +48,5 @@ class Prod:
         overdue_ms = self._still_ms.max(axis=1, keepdims=True) - STILL_MS
         if overdue_ms.max() <= 0:
             return actions
-        inwards = np.where(self._counts[:, self._driven] > 0, -1.0, 1.0)
-        prods = inwards * np.minimum(overdue_ms * RAMP_PER_MS, MAX_ACTION)
+        prods = prod_action(np, self._counts[:, self._driven], overdue_ms)
         return np.where((overdue_ms > 0) & np.isfinite(actions), prods, actions)

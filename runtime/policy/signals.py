@@ -1,13 +1,16 @@
 """From encoder counts to observation, and from action to duty.
 
-Training and the control loop both call these classes, so that neither can differ from the other.
-They keep explicit state, take a leading batch axis and read no clock.
+These classes keep explicit state, take a leading batch axis and read no clock. The control loop
+keeps the same state in plain floats (`single.py`), around the same formulas and layout.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from firmware_protocol.integers import FULL_DUTY
+from runtime.policy.formulas import COMPENSATION_RAMP, GoalLimits, unrounded_duty
 from runtime.policy.interface import GOAL_KINDS, JOINT_KINDS, Feature, Interface, Output
 from runtime.rig.schema import Settings
 from runtime.rig.task import Task
@@ -18,11 +21,6 @@ Flags = NDArray[np.bool_]
 Rows = Flags | slice
 ALL = slice(None)
 
-# Dead-band compensation sets in over this much of the action, so that zero stays zero and noise
-# around it doesn't throw the duty from one edge of the band to the other.
-COMPENSATION_RAMP = 0.02
-GOAL_RAMP_S = 0.2  # a goal takes this long to reach its full speed
-
 
 def goal_weights(task: Task, settings: Settings) -> Floats:
     """(joints, goals): positions times these give what is to follow each goal."""
@@ -31,6 +29,27 @@ def goal_weights(task: Task, settings: Settings) -> Floats:
         for name in settings.joints
     ]
     return np.array(shares).reshape(len(settings.joints), -1)
+
+
+class Layout(NamedTuple):
+    """A reading is all that can be known at one tick. Several lie end to end, newest first."""
+
+    columns: list[int]  # where each feature is among them
+    depth: int  # in readings
+    width: int  # of one reading
+
+
+def reading_layout(interface: Interface, settings: Settings) -> Layout:
+    entries = [(kind, name) for kind in JOINT_KINDS for name in settings.joints]
+    entries += [(kind, name) for kind in GOAL_KINDS for name in interface.task.goals]
+    entries += [("action", name) for name in settings.motors]
+
+    def column(feature: Feature) -> int:
+        age = feature.ticks_ago - (feature.kind == "action")
+        return age * len(entries) + entries.index((feature.kind, feature.source))
+
+    columns = [column(feature) for feature in interface.features]
+    return Layout(columns, max(columns) // len(entries) + 1, len(entries))
 
 
 class Goals:
@@ -43,10 +62,9 @@ class Goals:
     def __init__(self, task: Task, settings: Settings, rigs: int = 1) -> None:
         counts_per_unit = np.array([[joint.counts_per_unit] for joint in settings.joints.values()])
         self._per_count = goal_weights(task, settings) / counts_per_unit
-        self._low, self._high = np.array([g.range for g in task.goals.values()]).reshape(-1, 2).T
-        self._fastest = np.array([goal.max_speed for goal in task.goals.values()])
-        self._period_s = 1 / settings.board.rate_hz
-        self._step = self._fastest * self._period_s / GOAL_RAMP_S  # of speed, in one tick
+        low, high = np.array([goal.range for goal in task.goals.values()]).reshape(-1, 2).T
+        fastest = np.array([goal.max_speed for goal in task.goals.values()])
+        self._limits = GoalLimits.of(low, high, fastest, settings.board.rate_hz)
         self.wanted, self._before, self.positions, self.speeds = np.zeros(
             (4, rigs, len(task.goals))
         )
@@ -59,19 +77,10 @@ class Goals:
         """By one tick."""
         if not self.wanted.size:
             return
-        pace = (self.wanted - self._before) / self._period_s
-        best = np.where(np.abs(pace) <= self._fastest, pace, 0.0) + self._speed_to(self.wanted)
-        best = np.clip(best, self._speed_to(self._low), self._speed_to(self._high))
-        self.speeds += np.clip(best - self.speeds, -self._step, self._step)
-        self.positions += self.speeds * self._period_s
+        self.positions[:], self.speeds[:] = self._limits.advanced(
+            np, self.positions, self.speeds, self.wanted, self._before
+        )
         self._before[:] = self.wanted
-
-    def _speed_to(self, place: Floats) -> Floats:
-        """The most from which it can still stop there."""
-        at_once, step = (place - self.positions) / self._period_s, self._step
-        safe = np.sqrt(step**2 / 4 + 2 * step * np.abs(at_once)) - step / 2
-        most = np.minimum(safe, self._fastest)
-        return np.clip(at_once, -most, most)
 
 
 class Observer:
@@ -82,18 +91,8 @@ class Observer:
         self._rate_hz = settings.board.rate_hz
         self._weights = goal_weights(interface.task, settings)
         self.goals = Goals(interface.task, settings, rigs)
-        # A reading is all that can be known at one tick, laid out as in `_reading`.
-        layout = [(kind, name) for kind in JOINT_KINDS for name in settings.joints]
-        layout += [(kind, name) for kind in GOAL_KINDS for name in interface.task.goals]
-        layout += [("action", name) for name in settings.motors]
-
-        def column(feature: Feature) -> int:
-            age = feature.ticks_ago - (feature.kind == "action")
-            return age * len(layout) + layout.index((feature.kind, feature.source))
-
-        self._columns = np.array([column(feature) for feature in interface.features])
-        depth = self._columns.max() // len(layout) + 1
-        self._readings = np.zeros((rigs, depth, len(layout)))  # newest first
+        columns, depth, width = reading_layout(interface, settings)
+        self._columns, self._readings = np.array(columns), np.zeros((rigs, depth, width))
         self._joints, self._motors = len(settings.joints), len(settings.motors)
 
     @property
@@ -146,11 +145,8 @@ class ActionMap:
     def __call__(self, actions: Floats) -> Integers:
         if not np.isfinite(actions).all():  # clipping would let NaN through, or make it full power
             raise ValueError("an action is not a finite number")
-        actions = np.clip(actions, -1.0, 1.0)
-        band = np.where(actions < 0, self._backwards, self._forwards)
-        onset = np.clip(actions / COMPENSATION_RAMP, -1.0, 1.0)
-        duties: Floats = band * onset + (self._max_duty - band) * actions
-        return np.rint(duties * FULL_DUTY).astype(np.int64)
+        duties = unrounded_duty(np, actions, self._max_duty, self._backwards, self._forwards)
+        return np.rint(duties).astype(np.int64)
 
     def inverse(self, duties: Floats) -> Floats:
         """The actions, (duties, outputs), that give these shares of full duty."""
@@ -159,12 +155,17 @@ class ActionMap:
         return np.column_stack([np.interp(duties, known, knees[:, 0]) for known in at_knees])
 
 
+def action_levels(interface: Interface) -> Floats:
+    """(levels, outputs): the actions that give the task's duty levels."""
+    return ActionMap(interface.outputs).inverse(np.array(interface.task.duty_levels))
+
+
 class Chooser:
     """From what a network gives, (rigs, outputs), to `actions`, which stand until its next turn."""
 
     def __init__(self, interface: Interface, rigs: int = 1) -> None:
         task, self._choices = interface.task, interface.choices
-        self._table = ActionMap(interface.outputs).inverse(np.array(task.duty_levels))
+        self._table = action_levels(interface)
         self._rest = task.duty_levels.index(0) if task.stepped else None
         self.actions = np.zeros((rigs, len(interface.outputs)))
         self._levels = np.full(self.actions.shape, self._rest or 0)

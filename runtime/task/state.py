@@ -41,4 +41,4 @@ def by_name(names: Iterable[str], table: Floats) -> dict[str, Floats]:
 
 def tilt_rad(angle_rad: Floats) -> Floats:
     """The distance from upright, whatever the number of turns."""
-    return np.abs((angle_rad + np.pi) % (2 * np.pi) - np.pi)
+    return abs((angle_rad + np.pi) % (2 * np.pi) - np.pi)

@@ -1,7 +1,8 @@
 import numpy as np
 
 from runtime import load_rig
-from runtime.policy.prod import MAX_ACTION, Prod
+from runtime.policy.formulas import MAX_PROD_ACTION
+from runtime.policy.prod import Prod
 
 IDLE = np.zeros((1, 1))
 
@@ -22,8 +23,8 @@ def test_a_pole_that_moves_by_one_count_is_left_alone(cartpole):
 
 def test_a_still_pole_is_pushed_ever_harder_towards_the_centre(cartpole):
     pushes = [after(cartpole, n, lambda _: [100, 7]).override(IDLE).item() for n in (50, 52, 60)]
-    assert pushes == [0, -0.12, -MAX_ACTION]
-    assert after(cartpole, 60, lambda _: [-100, 7]).override(IDLE) == MAX_ACTION
+    assert pushes == [0, -0.12, -MAX_PROD_ACTION]
+    assert after(cartpole, 60, lambda _: [-100, 7]).override(IDLE) == MAX_PROD_ACTION
 
 
 def test_only_a_coupled_joint_that_ignores_the_push_is_called_dead(cartpole):

@@ -3,8 +3,9 @@ import pytest
 from msgspec.structs import replace
 
 from runtime import load_rig
+from runtime.policy.formulas import GOAL_RAMP_S
 from runtime.policy.interface import Output, interface_of
-from runtime.policy.signals import GOAL_RAMP_S, ActionMap, Chooser, Goals, Observer
+from runtime.policy.signals import ActionMap, Chooser, Goals, Observer
 
 
 def test_features_by_hand_across_a_lost_tick(cartpole):
