@@ -4,6 +4,7 @@ The board agrees to every request, and its joints sway whenever it is armed, wha
 """
 
 import math
+import sys
 from pathlib import Path
 
 from firmware_protocol.codec import Codec
@@ -22,6 +23,7 @@ from firmware_protocol.messages import (
     Status,
 )
 
+POISE = str(Path(sys.executable).with_name("poise"))
 RATE_HZ = 200
 HIDDEN = (32, 32)
 EDITS = {"rate_hz = 50": f"rate_hz = {RATE_HZ}", 'home = "switch"': 'home = "here"'}

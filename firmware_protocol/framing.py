@@ -30,11 +30,15 @@ class Deframer:
         self._unfinished = b""
 
     def feed(self, data: bytes) -> list[bytes]:
-        *finished, rest = (self._unfinished + data).split(b"\0")
-        self._unfinished = rest[: MAX_ENCODED_BYTES + 1]  # enough to know that it is too long
-        payloads = [_checked(encoded) for encoded in finished if encoded]
-        self.bad_frames += payloads.count(b"")
-        return [payload for payload in payloads if payload]
+        pieces = (self._unfinished + data).split(b"\0")
+        self._unfinished = pieces.pop()[: MAX_ENCODED_BYTES + 1]  # enough to know it is too long
+        payloads = []
+        for encoded in pieces:
+            if payload := encoded and _checked(encoded):
+                payloads.append(payload)
+            elif encoded:
+                self.bad_frames += 1
+        return payloads
 
 
 def _checked(encoded: bytes) -> bytes:

@@ -63,6 +63,7 @@ class Machine:
     ) -> None:
         self.settings = settings
         self.names, self.joints = list(settings.joints), list(settings.joints.values())
+        self._counts_per_unit = [joint.counts_per_unit for joint in self.joints]
         self.zeros: list[int | None] = [None] * len(self.joints)
         self.phase, self.episode = "idle", 0
         self.mode = Mode.CREEP  # in which it was last armed
@@ -75,7 +76,7 @@ class Machine:
         self._homed_configs = board_setup.joint_configs(settings)
         self._braking_joints: Sequence[int] = ()  # whose travel guards do not look ahead just now
         self._watched = True
-        self._extremes = [(0, 0)] * len(self.joints)
+        self._extremes = [(0, 0)] * len(self.joints)  # of the ticks handed over
 
     @property
     def tick(self) -> Tick:
@@ -99,6 +100,7 @@ class Machine:
         """Adopts other settings for the same wiring. A changed encoder loses its zero."""
         before, self.settings = self.joints, settings
         self.joints = list(settings.joints.values())
+        self._counts_per_unit = [joint.counts_per_unit for joint in self.joints]
         for j, (old, new) in enumerate(zip(before, self.joints, strict=True)):
             zero = self.zeros[j]
             self.forget_zero(j)
@@ -165,8 +167,9 @@ class Machine:
 
     def drive(self, duties: Sequence[int], pretend: bool = False) -> None:
         """Answers the tick last read. To `pretend` records the duties, but sends zeros."""
-        self._link.drive(self.tick.state.tick, [0] * len(duties) if pretend else duties)
-        self.tick.command = duties
+        tick = self.tick
+        self._link.drive(tick.state.tick, [0] * len(duties) if pretend else duties)
+        tick.command = duties
 
     def has_policy(self, fingerprint: int) -> bool:
         return self._link.request(HasPolicy(fingerprint=fingerprint)) == Result.OK
@@ -231,15 +234,13 @@ class Machine:
         self.zeros[joint] = None
 
     def position(self, joint: int) -> float:
-        return self.from_zero()[joint] / self.joints[joint].counts_per_unit
+        return self.from_zero()[joint] / self._counts_per_unit[joint]
 
     def speed(self, joint: int) -> float:
         """The mean since the tick before."""
         if (earlier := self._earlier_tick) is None:
             return 0.0
-        moved = (self.tick.counts[joint] - earlier.counts[joint]) / self.joints[
-            joint
-        ].counts_per_unit
+        moved = (self.tick.counts[joint] - earlier.counts[joint]) / self._counts_per_unit[joint]
         return moved / (self.tick.time_s - earlier.time_s)
 
     def from_zero(self) -> list[int]:
@@ -247,8 +248,8 @@ class Machine:
 
     def span(self, joint: int) -> int:
         """The width, in counts, of the range that a joint has covered since `forget_spans`."""
-        low, high = self._extremes[joint]
-        return high - low
+        counts = (*self._extremes[joint], self.tick.counts[joint])
+        return max(counts) - min(counts)
 
     def forget_spans(self) -> None:
         self._extremes = [(count, count) for count in self.tick.counts]
@@ -256,26 +257,29 @@ class Machine:
     def _take(self, states: list[State]) -> None:
         for state in states:
             self._hand_over()
-            number, counts = 0, list(state.counts)
-            if last := self._tick:
-                number = last.number + ((state.tick - last.state.tick) & 0xFFFF)
-                counts = [c + wrap(n - c, 32) for c, n in zip(last.counts, counts, strict=True)]
-            self._extremes = [
-                (min(low, count), max(high, count))
-                for (low, high), count in zip(self._extremes, counts, strict=True)
-            ]
-            positions = [
-                None if zero is None else (count - zero) / joint.counts_per_unit
-                for count, zero, joint in zip(counts, self.zeros, self.joints, strict=True)
-            ]
+            last = self._earlier_tick = self._tick
+            number = last.number + ((state.tick - last.state.tick) & 0xFFFF) if last else 0
+            counts, positions = [], []
+            for j, count in enumerate(state.counts):
+                if last:
+                    count = last.counts[j] + wrap(count - last.counts[j], 32)
+                zero = self.zeros[j]
+                counts.append(count)
+                positions.append(
+                    None if zero is None else (count - zero) / self._counts_per_unit[j]
+                )
             time_s = number / self.settings.board.rate_hz
-            self._earlier_tick = last
             self._tick = Tick(number, time_s, state, counts, positions, self.phase, self.episode)
             self._watched = False
 
     def _hand_over(self) -> None:
+        """Does what can wait until the tick has been answered."""
         if not self._watched:
             self._watched = True
+            self._extremes = [
+                (min(low, count), max(high, count))
+                for (low, high), count in zip(self._extremes, self.tick.counts, strict=True)
+            ]
             self._watch(self.tick)
 
     def fault_of(self, state: State) -> RigFault:

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from queue import Empty, SimpleQueue
 
 from firmware_protocol.integers import FULL_DUTY
 from firmware_protocol.messages import NO_REPLY
@@ -49,7 +50,8 @@ class Recording:
         except OSError as error:
             raise cannot_write(path, error) from error
         self._ticks: deque[Tick] = deque()
-        self._closing = threading.Event()
+        self._wake_ups: SimpleQueue[bool] = SimpleQueue()  # whether to go on
+        self._woken_s = 0.0  # by the board's clock
         self._broken = False
         self._last_fault = ""
         self._writer = threading.Thread(target=self._keep_writing, daemon=True)
@@ -59,21 +61,33 @@ class Recording:
         if self._broken or len(self._ticks) > MAX_BACKLOG_TICKS:
             raise RigFault("recording")
         self._ticks.append(tick)
+        # The writer holds the GIL as it works, so it is woken now, when a reply has just gone.
+        if tick.time_s - self._woken_s >= FLUSH_S:
+            self._woken_s = tick.time_s
+            if self._wake_ups.empty():
+                self._wake_ups.put(True)
 
     def close(self, fault: str | None = None) -> bool:
         """Whether all was written. The last row gets `fault`, which the board may not know of."""
         self._last_fault = fault or ""
-        self._closing.set()
+        self._wake_ups.put(False)
         self._writer.join()
         self._file.close()
         return not self._broken
 
     def _keep_writing(self) -> None:
-        while not self._closing.wait(FLUSH_S):
+        while self._wait_for_turn():
             # The newest is held back, in case it turns out to be the last.
             self._write([self._row(self._ticks.popleft()) for _ in range(len(self._ticks) - 1)])
         last = [self._row(self._ticks.pop(), self._last_fault)] if self._ticks else []
         self._write([*map(self._row, self._ticks), *last])
+
+    def _wait_for_turn(self) -> bool:
+        """False once it is closing."""
+        try:
+            return self._wake_ups.get(timeout=3 * FLUSH_S)
+        except Empty:  # the board has fallen silent
+            return True
 
     def _write(self, rows: list[str]) -> None:
         data = "".join(rows).encode()

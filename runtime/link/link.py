@@ -119,9 +119,11 @@ class Link:
 
     def _wait(self, done: Callable[[], bool], timeout_s: float) -> bool:
         deadline_s = self._port.now_s() + timeout_s
-        while not done() and self._port.now_s() < deadline_s:
+        while not done():
+            if self._port.now_s() >= deadline_s:
+                return False
             self._receive(wait=True)
-        return done()
+        return True
 
     def _send(self, message: Message) -> None:
         try:
@@ -138,7 +140,8 @@ class Link:
         for message in self._codec.decode(data):
             self._frames_heard += 1
             match message:
-                case State(tick=tick):
+                case State():
+                    tick = message.tick
                     if self._newest_tick is None or wrap(tick - self._newest_tick, 16) > 0:
                         self._newest_tick = tick
                         self._states.append(message)

@@ -32,12 +32,13 @@ class SingleGoals:
         self.speeds = [0.0] * len(self._limits)
         self.wanted, self._before = self.positions.copy(), [math.inf] * len(self._limits)
 
-    def advance(self) -> None:
-        for g, limits in enumerate(self._limits):
-            self.positions[g], self.speeds[g] = limits.advanced(
-                floats, self.positions[g], self.speeds[g], self.wanted[g], self._before[g]
-            )
-        self._before = self.wanted
+    def advance(self, ticks: int) -> None:
+        for _ in range(ticks):
+            for g, limits in enumerate(self._limits):
+                self.positions[g], self.speeds[g] = limits.advanced(
+                    floats, self.positions[g], self.speeds[g], self.wanted[g], self._before[g]
+                )
+            self._before = self.wanted
 
 
 class SingleObserver:
@@ -58,8 +59,8 @@ class SingleObserver:
         """Takes a state that comes `ticks` after the last, or 0 if it is the first."""
         before, self.positions = self.positions, list(map(truediv, counts, self._counts_per_unit))
         if ticks:
-            for _ in range(ticks):
-                self.goals.advance()
+            if self.goals.positions:
+                self.goals.advance(ticks)
             per_s = self._rate_hz / ticks
             self.speeds = [moved * per_s for moved in map(sub, self.positions, before)]
             clipped = [floats.clip(action, -1.0, 1.0) for action in actions]
