@@ -36,6 +36,7 @@ from runtime import load_rig
 from runtime.rig.board_setup import wiring_of
 
 PERIOD_S = 1 / RATE_HZ
+HOMING_S = 30  # at most
 ECHO = "import os\nwhile data := os.read(0, 4096): os.write(0, data)"
 
 
@@ -80,19 +81,21 @@ def resident_mib(process: subprocess.Popen) -> float:
     return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
-def play(lines: list[Line], terminal: int, seconds: float, timed: bool) -> None:
-    due_s = time.perf_counter()
-    for _ in range(round(seconds * RATE_HZ)):
+def play_a_second(lines: list[Line], terminal: int, timed: bool) -> None:
+    due_s, share_s = time.perf_counter(), PERIOD_S / len(lines)
+    for _ in range(RATE_HZ):
         for line in lines:
             line.send_state(timed)
             # After a stall of its own, the board still gives each host its whole tick.
-            share_s = PERIOD_S / len(lines)
             due_s = max(due_s + share_s, time.perf_counter() + 0.9 * share_s)
             while ready := select.select(
                 [*lines, terminal], [], [], max(due_s - time.perf_counter(), 0)
             )[0]:
                 for each in ready:
-                    os.read(terminal, 4096) if each == terminal else each.serve()
+                    if isinstance(each, Line):
+                        each.serve()
+                    else:
+                        os.read(terminal, 4096)
 
 
 def report(lines: dict[str, Line]) -> None:
@@ -123,14 +126,15 @@ def main(folder: Path, minutes: float) -> None:
             stack.callback(process.send_signal, signal.SIGTERM)
         host.stdin.write(b"\n\n")  # the cart is centred, and the pole hangs
         host.stdin.close()
-        memory_mib = []
-        for second in range(-30, math.ceil(60 * minutes)):
-            if second < 0 and ours.board.armed:
-                continue
-            if host.poll() is not None or (second >= 0 and not ours.board.armed):
-                raise SystemExit(f"`poise run` is not driving, {max(second, 0)} s in.")
-            play([ours, echo], terminal, 1, timed=second >= 0)
-            memory_mib += [resident_mib(host)] if second >= 0 else []
+        for _ in range(HOMING_S):
+            if not ours.board.armed:
+                play_a_second([ours, echo], terminal, timed=False)
+        memory_mib = []  # by the second
+        for second in range(math.ceil(60 * minutes)):
+            if host.poll() is not None or not ours.board.armed:
+                raise SystemExit(f"`poise run` is not driving, {second} s in.")
+            play_a_second([ours, echo], terminal, timed=True)
+            memory_mib.append(resident_mib(host))
     report({"`poise run`": ours, "Echo": echo})
     marks = sorted({1, min(60, len(memory_mib)), len(memory_mib)})
     print("Resident memory: " + ", ".join(f"{memory_mib[s - 1]:.1f} MiB at {s} s" for s in marks))

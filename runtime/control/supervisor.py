@@ -57,6 +57,11 @@ class _TimeIsUp(Exception):
     pass
 
 
+def _rounded(seconds: float) -> float:
+    """To microseconds. Given digits, `round` goes by way of text, which is slow."""
+    return round(seconds * 1e6) / 1e6
+
+
 def own_task(policy: Policy, rig: Rig) -> Task:
     """The rig's task comes before the policy's copy of it, as its terms are the user's limits."""
     return rig.settings.tasks.get(policy.task, card_of(policy).interface.task)
@@ -111,7 +116,7 @@ class Supervisor:
 
         def mind_the_time() -> None:
             if self._first_tick_s is not None:
-                outcome.seconds = round(machine.tick.time_s - self._first_tick_s, 6)
+                outcome.seconds = _rounded(machine.tick.time_s - self._first_tick_s)
                 if seconds is not None and outcome.seconds >= seconds:
                     raise _TimeIsUp
 
@@ -157,7 +162,7 @@ class Supervisor:
             if not judge.on_target(*seen):
                 strayed_s = tick.time_s
             tick.goals = controller.observer.goals.positions.copy()
-            outcome.upright_s = round(tick.time_s - strayed_s, 6)
+            outcome.upright_s = _rounded(tick.time_s - strayed_s)
             outcome.ticks += 1
             answered, tick = tick.number, machine.read(tolerate=RECOVERABLE)
             outcome.missed_ticks += tick.number - answered - 1

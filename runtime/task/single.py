@@ -24,6 +24,7 @@ class SingleJudge:
         self._goals = list(goals)
         self._modelled = joint_names(parse_model(rig.model_path, rig.model_xml))
         self._endings, self._patience_s = judge.ending_kinds.tolist(), judge.patience_s.tolist()
+        self._state_in_floats: Any = State(np.zeros(1), {}, {}, {}, {})
         self.reset()
 
     def reset(self) -> None:
@@ -44,13 +45,27 @@ class SingleJudge:
         """Whether every success term holds."""
         return all(self._judge.successes_holding(self._state(time_s, observer, duties)))
 
-    def _state(self, time_s: Any, observer: SingleObserver, duties: Sequence[int]) -> State:
-        shares = [duty / FULL_DUTY for duty in duties]
-        names = (self._joints, self._joints, self._goals, self._motors)
-        rows: Any = (observer.positions, observer.speeds, observer.goals.positions, shares)
-        if not self._judge.functions:
-            return State(time_s, *map(dict, map(zip, names, rows)))
-        # The user's functions are promised arrays.
-        positions, speeds, *rest = map(by_name, names, (np.array([row]) for row in rows))
-        measured = Measured(self._modelled, positions), Measured(self._modelled, speeds)
-        return State(np.array([time_s]), *measured, *rest)
+    def _state(self, time_s: float, observer: SingleObserver, duties: Sequence[int]) -> State:
+        if self._judge.functions:
+            return self._state_in_arrays(time_s, observer, duties)
+        # Limits never read the time, so one state serves for every tick.
+        state = self._state_in_floats
+        for j, name in enumerate(self._joints):
+            state.positions[name], state.speeds[name] = observer.positions[j], observer.speeds[j]
+        for g, name in enumerate(self._goals):
+            state.goals[name] = observer.goals.positions[g]
+        for m, name in enumerate(self._motors):
+            state.duties[name] = duties[m] / FULL_DUTY
+        return state
+
+    def _state_in_arrays(
+        self, time_s: float, observer: SingleObserver, duties: Sequence[int]
+    ) -> State:
+        """As the user's functions are promised."""
+        return State(
+            np.array([time_s]),
+            Measured(self._modelled, by_name(self._joints, np.array([observer.positions]))),
+            Measured(self._modelled, by_name(self._joints, np.array([observer.speeds]))),
+            by_name(self._goals, np.array([observer.goals.positions])),
+            by_name(self._motors, np.array([duties]) / FULL_DUTY),
+        )

@@ -1,9 +1,12 @@
 from pathlib import Path
+from queue import SimpleQueue
 
 import pytest
 
+from firmware_protocol.messages import State
 from runtime import BadInput, Policy
 from runtime.control import recording
+from runtime.control.machine import Tick
 from runtime.control.session import run_policy
 from tests.rigs import read_rows, virtual_port, write_policy
 
@@ -53,3 +56,18 @@ def test_a_disk_that_falls_behind_is_a_fault(tmp_path, dry_run, monkeypatch):
     monkeypatch.setattr(recording, "MAX_BACKLOG_TICKS", 20)
     assert dry_run(tmp_path / "log.csv").fault == "recording"
     assert len(read_rows(tmp_path / "log.csv")) == 21
+
+
+@pytest.mark.parametrize(("flush_s", "step_s"), [(1000, 600), (0.001, 0)], ids=["due", "silent"])
+def test_rows_are_written_as_ticks_come_and_when_they_stop(
+    tmp_path, cartpole, monkeypatch, flush_s, step_s
+):
+    written = SimpleQueue()
+    monkeypatch.setattr(recording, "FLUSH_S", flush_s)
+    monkeypatch.setattr(recording.Recording, "_write", lambda _, rows: rows and written.put(rows))
+    log = recording.Recording(tmp_path / "log.csv", cartpole.settings)
+    state = State(0, 1, 0, 0, 0, 0, 0, (0, 0), (0, 0), (0,))
+    for number in range(3):
+        log.add(Tick(number, number * step_s, state, [0, 0], [None, None], "idle", 0))
+    assert written.get(timeout=30)[0].startswith("0.000,0,idle")
+    assert log.close()

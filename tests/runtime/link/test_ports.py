@@ -1,5 +1,7 @@
 import errno
 import os
+import select
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -60,3 +62,42 @@ def test_the_port_may_be_left_out_only_for_exactly_one_board(monkeypatch):
     boards.append(SimpleNamespace(device="COM4"))
     with pytest.raises(BadInput, match="COM3, COM4"):
         ports.only_board()
+
+
+@pytest.fixture
+def pty():
+    if sys.platform != "linux":
+        pytest.skip("only Linux's ptys hold a backlog")
+    ours, theirs = os.openpty()
+    port = ports.SerialPort(os.ttyname(theirs), 115200)
+    yield ours, port
+    port.close()
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_a_backlog_longer_than_one_read_comes_whole(pty):
+    board, port = pty
+    assert port.read(wait=False) == port.read(wait=True) == b""
+    backlog = bytes(range(256)) * 24
+    os.write(board, backlog)
+    assert port.read(wait=True) == backlog
+
+
+def test_a_frame_that_cannot_leave_is_lost_and_the_next_is_sent(pty):
+    board, port = pty
+    for _ in range(2):  # the first is taken in part, and the second not at all
+        port.write(bytes(1 << 20))
+    while select.select([board], [], [], 0.01)[0]:
+        os.read(board, 1 << 16)
+    port.write(b"next")
+    assert os.read(board, 64) == b"next"
+
+
+def test_a_closed_port_reads_as_unplugged(pty):
+    _, port = pty
+    port.close()
+    with pytest.raises(ports.PORT_ERRORS):
+        port.read(wait=False)
+    with pytest.raises(ports.PORT_ERRORS):
+        port.write(b"late")

@@ -1,0 +1,125 @@
+"""The control loop's plain floats against training's arrays."""
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from firmware_protocol.integers import FULL_DUTY
+from runtime import load_rig
+from runtime.policy.controller import Controller
+from runtime.policy.interface import interface_of
+from runtime.policy.network import BoundNetwork, Network
+from runtime.policy.prod import Prod
+from runtime.policy.signals import ActionMap, Chooser, Observer
+from runtime.policy.single import SingleChooser, SingleObserver, SingleProd, duty_of
+from runtime.rig.templates import template_names
+from runtime.task.judge import ENDINGS, Judge
+from runtime.task.single import SingleJudge
+from runtime.task.state import State, by_name
+from tests.rigs import graph_from_text, random_actor
+from trainer.graph import actor_graph
+
+TASKS = [(name, task) for name in template_names() for task in load_rig(name).settings.tasks]
+LEVELS = {"duty_levels": (-0.5, -0.01, 0.0, 0.04, 0.4), "mirror": False}
+VARIANTS = {
+    "plain": {},
+    "history": {"history": 3, "action_repeat": 2},
+    "levels": LEVELS,
+    "stepped": LEVELS | {"stepped": True},
+}
+
+
+def walk(rng, settings):
+    """Counts, and the ticks since the last: two episodes with lost ticks, the second at rest."""
+    scales = np.array([(j.travel or 6) * j.counts_per_unit for j in settings.joints.values()])
+    for moving in (True, False):
+        counts = rng.normal(0, 0.1, len(scales)) * scales
+        for step in range(100 if moving else 50):
+            counts += rng.normal(0, 0.03, len(scales)) * scales * (moving or step == 49)
+            yield counts.astype(int).tolist(), int(rng.choice([1, 1, 2, 4])) if step else 0
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize(("template", "task_name"), TASKS)
+def test_one_rig_gets_the_very_signals_and_verdicts_of_a_batch(template, task_name, variant):
+    rig, rng = load_rig(template), np.random.default_rng(0)
+    settings, task = rig.settings, replace(rig.task(task_name), **VARIANTS[variant])
+    interface, motors = interface_of(settings, task), len(settings.motors)
+    observer, one_observer = Observer(interface, settings), SingleObserver(interface, settings)
+    chooser, one_chooser = Chooser(interface), SingleChooser(interface)
+    prod, to_duties = Prod(settings), ActionMap(interface.outputs)
+    judge, one_judge = Judge(rig, task), SingleJudge(rig, task, task.goals)
+    actions, wanted, time_s = [0.0] * motors, np.zeros(len(task.goals)), 0.0
+    reach = np.array([goal.range[1] for goal in task.goals.values()])
+    for counts, ticks in walk(rng, settings):
+        row, time_s = np.array([counts]), time_s + ticks / settings.board.rate_hz
+        wanted = wanted + reach * rng.normal(size=len(reach)) * rng.choice([0, 0.01, 0.5])
+        observer.catch_up(row, ticks, np.array([actions]), wanted)
+        one_observer.catch_up(counts, ticks, actions, wanted.tolist())
+        assert np.float32(one_observer.observe()).tobytes() == observer.observe().tobytes()
+        assert one_observer.speeds == observer.speeds[0].tolist()
+        assert one_observer.goals.positions == observer.goals.positions[0].tolist()
+
+        if ticks:
+            prod.update(row, np.array([ticks]))
+        else:
+            one_prod = SingleProd(settings)
+            prod.reset(row), judge.reset(), one_judge.reset()
+        one_prod.update(counts, ticks)
+        assert one_prod.unanswered == np.flatnonzero(prod.unanswered).tolist()
+
+        given = rng.normal(size=motors) * rng.choice([0, 0.01, 1])
+        if interface.choices:
+            given = rng.integers(interface.choices, size=motors).astype(float)
+        chooser.choose(given[None]), one_chooser.choose(given.tolist())
+        actions = one_prod.override(one_chooser.actions)
+        assert actions == prod.override(chooser.actions)[0].tolist()
+        duties = list(map(duty_of, interface.outputs, actions))
+        assert duties == to_duties(np.array([actions]))[0].tolist()
+
+        state = State(
+            np.array([time_s]),
+            by_name(settings.joints, observer.positions),
+            by_name(settings.joints, observer.speeds),
+            by_name(task.goals, observer.goals.positions),
+            by_name(settings.motors, np.array([duties]) / FULL_DUTY),
+        )
+        assert one_judge.ending(time_s, one_observer, duties) == ENDINGS[judge.endings(state)[0]]
+        assert one_judge.on_target(time_s, one_observer, duties) == judge.on_target(state).all()
+
+
+@pytest.mark.parametrize(
+    ("variant", "wrong"),
+    [
+        *((variant, wrong) for variant in ("plain", "levels") for wrong in (np.nan, -np.inf)),
+        *(("levels", wrong) for wrong in (-1.0, 0.5, 5.0)),
+        ("stepped", 3.0),
+    ],
+)
+def test_both_refuse_what_is_no_action_in_the_same_words(cartpole, variant, wrong):
+    interface = interface_of(cartpole.settings, replace(cartpole.task(None), **VARIANTS[variant]))
+    with pytest.raises(ValueError, match="an action is not") as of_batch:
+        Chooser(interface).choose(np.array([[wrong]]))
+    with pytest.raises(ValueError, match=str(of_batch.value)):
+        SingleChooser(interface).choose([wrong])
+
+
+def test_bound_buffers_give_what_a_plain_run_gives(cartpole):
+    network = Network(actor_graph(random_actor(cartpole)).SerializeToString())
+    bound = BoundNetwork(network, 7, 1)
+    for observation in np.random.default_rng(0).normal(0, 0.1, (20, 7)):
+        assert bound(observation.tolist()) == network(observation[None])[0].tolist()
+
+
+@pytest.mark.parametrize(
+    ("width", "explore"), [(7, None), (1, lambda actions: actions * 2), (1, lambda _: [np.nan])]
+)
+def test_anything_but_one_action_for_each_motor_is_refused(cartpole, width, explore):
+    graph = graph_from_text(
+        f"(float[n, 7] obs) => (float[n, {width}] action)",
+        "action = Identity(obs)" if width == 7 else "action = ReduceMax <axes = [1]> (obs)",
+    )
+    network, settings = Network(graph.SerializeToString()), cartpole.settings
+    controller = Controller(network, interface_of(settings, cartpole.task(None)), settings, explore)
+    with pytest.raises(ValueError, match=r"action|reshape"):
+        controller(0, [0, 0])
