@@ -2,7 +2,7 @@
 
 Such a pole may be perfectly balanced, or its encoder may be dead, and only a push tells which. It
 also starts a swing-up from dead rest, where a symmetric policy has no reason to choose a side.
-Training and the control loop share it, like the other signals.
+This is the prod of a batch; the control loop's is in `single.py`.
 """
 
 import numpy as np

@@ -1,7 +1,9 @@
 import os
+from unittest import mock
 
 import pytest
 
+from runtime import cli
 from runtime.cli import main
 from tests.rigs import last_json, on_base_install, poise, rig_folder, write_policy
 
@@ -11,6 +13,13 @@ def test_help_lists_every_command_on_the_base_install():
     assert result.returncode == 0
     for name in ("demo", "eval", "flash", "init", "ports", "run", "train", "virtual"):
         assert f"\n  {name} " in result.stdout
+
+
+def test_help_searches_the_installed_packages_once():
+    cli._declared.cache_clear()
+    with mock.patch.object(cli, "entry_points", wraps=cli.entry_points) as search:
+        assert main(["--help"]) == 0
+    assert search.call_count == 1
 
 
 def test_a_missing_extra_prints_the_install_line(tmp_path, cartpole):
