@@ -16,21 +16,27 @@ TRAIN_MODULES = {
     "torch",
 }
 ATARI_MODULES = {"ale_py", "cv2"}
+SWEEP_MODULES = {"filelock", "fsspec", "pandas", "pyarrow", "ray", "requests"}
 
 
 @contextmanager
-def needing_extra(what: str) -> Iterator[None]:
+def needing_extra(what: str, extra: str = "train") -> Iterator[None]:
+    """`extra` is `train`, or one that includes it."""
     try:
         yield
     except RuntimeError as error:
         if "MUJOCO_GL" not in str(error):
             raise
         raise BadInput(f"MuJoCo cannot start: {error}; unset that variable.") from error
-    except ModuleNotFoundError as error:
-        module = (error.name or "").partition(".")[0]
-        if module not in TRAIN_MODULES | ATARI_MODULES:
+    except ImportError as error:
+        # Ray Tune wraps the error about a library that it lacks in one of its own.
+        missing = error if isinstance(error, ModuleNotFoundError) else error.__cause__
+        name = missing.name if isinstance(missing, ModuleNotFoundError) else None
+        module = (name or "").partition(".")[0]
+        if module in ATARI_MODULES:
+            extra = "atari"
+        elif module not in TRAIN_MODULES | (SWEEP_MODULES if extra == "sweep" else set()):
             raise
-        extra = "atari" if module in ATARI_MODULES else "train"
         raise BadInput(
             f"{what} needs {module}, which the base install leaves out.\n"
             f'In the folder of Poise\'s source, run: pip install ".[{extra}]"'

@@ -1,0 +1,1 @@
+"""Many training runs on Ray Tune, ranked on the same unseen episodes."""

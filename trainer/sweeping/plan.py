@@ -1,0 +1,53 @@
+"""A sweep's trials, each checked as `poise train` would check it, before any begins."""
+
+import hashlib
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from runtime.errors import BadInput
+from runtime.rig import Rig, load_rig
+from trainer.evaluation import Player
+from trainer.runs.job import new_job
+from trainer.runs.options import Keys
+from trainer.sweeping.search import Space, points_of
+from trainer.worlds.environment import Environment
+
+# Trials that differed in these could not be judged on the same episodes.
+UNSEARCHABLE = ("task", *Environment.__struct_fields__)
+
+
+class Plan(NamedTuple):
+    source: Rig | str  # a rig, or a Gymnasium id
+    modules: list[str]  # that a Gymnasium environment imports
+    subject: str  # a digest of what the trials are judged on
+    trials: dict[str, Keys]  # by a digest of their settings in full
+
+
+def plan_of(name: str, fixed: Keys, space: Space, seeds: int, samples: int | None) -> Plan:
+    if "seed" in space:
+        raise BadInput("Seeds are not searched; give their number with --seeds.")
+    for key in (key for key in space if key in UNSEARCHABLE):
+        raise BadInput(
+            f"Trials are ranked on the same episodes, so {key} cannot be searched; "
+            "run a sweep for each value."
+        )
+    # This checks the first seed before the others are counted from it.
+    base, rigs = new_job([name], {k: fixed[k] for k in ("seed", *UNSEARCHABLE) if k in fixed})
+    subject: list[object] = [base.options.task, base.functions, base.environment]
+    rig = load_rig(name) if rigs else None
+    if rig:
+        subject += [rig.settings, rig.model_xml, rig.physics]
+        # MuJoCo reads the model only now, and Python the task's functions.
+        Player(None, rig, rig.task_name(base.options.task)).episodes(1, np.random.default_rng(0))
+    trials: dict[str, Keys] = {}
+    for keys in points_of(space, fixed, seeds, samples):
+        job, _ = new_job([rig or name], keys)
+        trials.setdefault(digest_of([job.options, job.settings]), keys)
+    modules = base.environment.modules if base.environment else []
+    return Plan(rig or name, modules, digest_of(subject), trials)
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(msgspec.msgpack.encode(value, order="sorted")).hexdigest()[:16]
