@@ -24,10 +24,11 @@ def main() -> None:
     from ray.cluster_utils import Cluster  # after that, which Ray reads as it is imported
 
     with tempfile.TemporaryDirectory() as folder, without_api_server():
+        os.environ["RAY_TMPDIR"] = folder  # the nodes' files go in its ray/
         scratch, cluster = Path(folder), Cluster(shutdown_at_exit=False)
         try:
             node = {"num_cpus": 1, "node_ip_address": LOOPBACK, **NO_ACCELERATORS}
-            cluster.add_node(include_dashboard=False, temp_dir=str(scratch / "ray"), **node)
+            cluster.add_node(include_dashboard=False, **node)
             worker = cluster.add_node(**node)
             _sweep(cluster.address, scratch, lambda: cluster.remove_node(worker, False))
         finally:
