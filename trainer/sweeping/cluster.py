@@ -14,7 +14,7 @@ from unittest.mock import patch
 from runtime.errors import BadInput, Failure, one_line
 
 LOOPBACK = "127.0.0.1"
-CONNECT_TIMEOUT_S = 5
+CONNECT_TIMEOUT_S = 3
 # Ray reads some of these as it is imported, so this module imports it late.
 RAY_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -27,7 +27,7 @@ RAY_ENVIRONMENT = {
 JOINING_ENVIRONMENT = RAY_ENVIRONMENT | {
     "RAY_NUM_REDIS_GET_RETRIES": "1",
     "RAY_py_gcs_connect_timeout_s": str(CONNECT_TIMEOUT_S),
-    "RAY_gcs_server_request_timeout_seconds": str(2 * CONNECT_TIMEOUT_S),
+    "RAY_gcs_server_request_timeout_seconds": str(4 * CONNECT_TIMEOUT_S),
 }
 NO_ACCELERATORS: dict[str, Any] = {"num_gpus": 0, "resources": {"TPU": 0}}
 
@@ -99,7 +99,13 @@ def _init(address: str | None, cores: int | None, scratch: str) -> None:
     except Exception as error:  # Ray has several for this
         if not address:
             raise Failure(f"Ray did not start: {one_line(error)}.") from error
+        if isinstance(error, ray.exceptions.AuthenticationError):
+            raise BadInput(
+                f"Cannot join a Ray cluster at {address} without its token.\nPut that in "
+                "RAY_AUTH_TOKEN, or set RAY_AUTH_MODE=disabled if the cluster has none."
+            ) from error
+        cause = one_line(error.__cause__ or error, 120).partition(". ")[0]  # a traceback may follow
         raise BadInput(
-            f"Cannot join a Ray cluster at {address} ({one_line(error.__cause__ or error, 120)})."
-            "\nRun this on one of its machines, with the same versions of Ray and Python."
+            f"Cannot join a Ray cluster at {address} ({cause}).\n"
+            "Run this on one of its machines, with the same versions of Ray and Python."
         ) from error

@@ -67,7 +67,7 @@ class Ledger:
         for record in records:
             if record.trained and _policy_digest(self._folder(record)) != record.policy_digest:
                 raise BadInput(
-                    f"{self._folder(record)} has changed since it was ranked; move it away."
+                    f"{self._folder(record)} has changed since it was ranked; move it out of {out}."
                 )
 
     def _folder(self, record: Record) -> Path:
@@ -105,8 +105,8 @@ class Ledger:
 
     def publish(self) -> None:
         """Writes the table, and makes the folder itself the best trial's run."""
-        rows = self.rows()
-        write_atomically(self.table, _csv([{"format": SWEEP_FORMAT} | row for row in rows]))
+        lines = [(SWEEP_FORMAT, *row.values()) for row in self.rows()]
+        write_atomically(self.table, _csv([("format", *self._columns), *lines]))
         best = next((record for record in self.ranked if record.trained), None)
         if best and best.policy_digest != _policy_digest(self._out):
             for name in RUN_FILES:  # the policy last, as it shows that the copy is whole
@@ -120,16 +120,20 @@ class Ledger:
         names = sorted({name for keys in tried for name in keys} - {"seed", "format"})
         return [n for n in names if any(k.get(n) != tried[0].get(n) for k in tried)] + ["seed"]
 
+    @property
+    def _columns(self) -> tuple[str, ...]:
+        return "rank", "trial", *self.varied, *FIGURES, "error"
+
     def rows(self) -> list[dict[str, Any]]:
-        rows, varied = [], self.varied
+        rows, varied, blank = [], self.varied, dict.fromkeys(self._columns)
         for rank, record in enumerate(self.ranked, 1):
-            row: dict[str, Any] = {"rank": None, "trial": record.number}
-            row |= {name: record.keys.get(name, UNSET) for name in varied} | dict.fromkeys(FIGURES)
+            row = blank | {"trial": record.number, "error": record.error}
+            row |= {name: record.keys.get(name, UNSET) for name in varied}
             if run := record.trained:
                 score = run.ranking
                 figures = score.success_rate, score.mean_return, run.solved, run.steps, run.seconds
                 row |= {"rank": rank} | dict(zip(FIGURES, figures, strict=True))
-            rows.append(row | {"error": record.error})
+            rows.append(row)
         return rows
 
 
@@ -145,9 +149,8 @@ def _policy_digest(folder: Path) -> str | None:
     return digest_of(read_bytes(path, MAX_FILE_BYTES)) if path.exists() else None
 
 
-def _csv(rows: list[dict[str, Any]]) -> str:
+def _csv(lines: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
-    lines: list[Iterable[Any]] = [rows[0], *(row.values() for row in rows)] if rows else []
     csv.writer(text, lineterminator="\n").writerows(map(_cell, line) for line in lines)
     return text.getvalue()
 
