@@ -18,7 +18,7 @@ def wrap(value: Ints, bits: int) -> Ints:
 
 
 def clip(value: Ints, low: Ints, high: Ints) -> Ints:
-    return value + (value < low) * (low - value) + (value > high) * (high - value)
+    return value.clip(low, high) if hasattr(value, "clip") else min(max(value, low), high)
 
 
 def slewed(duty: Ints, target: Ints, most: Ints) -> Ints:

@@ -22,6 +22,8 @@ from sim.starts import draw_starts
 from sim.task import TaskRules
 from sim.wander import Wander
 
+RESET_EVERY = 5  # ticks. Practice episodes wait to end together, as one reset costs as much as ten.
+
 
 class Step(NamedTuple):
     rewards: Floats
@@ -68,7 +70,7 @@ class Episodes:
         driven = [list(settings.joints).index(name) for name in settings.driven_joints]
         self._guards = MotionGuards(joint_configs(settings), motor_configs(settings), driven)
 
-        self.ticks = np.zeros(rigs, np.int64)
+        self.ticks, self._clock = np.zeros(rigs, np.int64), 0
         self.counts = np.zeros((rigs, len(settings.joints)), np.int64)
         self.seen_counts = self.counts.copy()  # with the noise
         self._unseen_ticks = np.zeros(rigs, np.int64)  # since the host last got a state
@@ -168,7 +170,9 @@ class Episodes:
             endings[plant.dropped(rules.task.grasp.object)] = DROP
         rewards = rules.reward(state, changes / FULL_DUTY, on_target)
         terminated = (faults != Fault.NONE) | (endings > 0) | plant.diverged
-        truncated = (self.ticks >= rules.ticks) & ~terminated
+        self._clock += 1
+        is_due = not self._varied or self._clock % RESET_EVERY == 0
+        truncated = (self.ticks >= rules.ticks) & ~terminated & is_due
         self.strayed |= ((self.ticks[:, None] >= rules.from_ticks) & ~on_target).any(axis=1)
         squares = np.square(duties / FULL_DUTY).mean(axis=1).max(axis=1)
         self._squared_duty += squares * (live & (self.ticks > rules.judged_from))

@@ -27,6 +27,7 @@ from trainer.training import train_for_trial
 
 JOURNAL_FORMAT = 1
 HARDWARE = ("board", "joints", "motors")
+WORTH_TRYING_RATE = 0.8
 TRIAL_S, HELD_S = 10.0, 5.0
 
 
@@ -136,6 +137,11 @@ class Bringup:
             self._save_journal()
         trained = train_for_trial(self._folder, self._out)
         self._result.policy, self._result.success_rate = trained.policy, trained.success_rate
+        if (trained.success_rate or 0.0) < WORTH_TRYING_RATE:
+            raise Failure(
+                f"The policy succeeds on only {trained.success_rate:.0%} of simulated rigs, so it "
+                "is not tried.\nIs the motor too weak? If not, try `poise train --resume`."
+            )
 
     def _try(self) -> None:
         self._begin("trial")

@@ -47,6 +47,9 @@ class Actor(nn.Module):
         """What is deployed, if it has no memory."""
         return self.best(self.body(self.sense(observations)))
 
+    def set_spread(self, std: float) -> None:
+        """Of its samples, whatever it observes."""
+
     @abstractmethod
     def best(self, heads: Tensor) -> Tensor:
         """(..., outputs)"""
@@ -68,6 +71,9 @@ class GaussianActor(Actor):
     ) -> None:
         super().__init__(spaces, hidden, generator, memory)
         self.log_std = nn.Parameter(torch.zeros(spaces.outputs))
+
+    def set_spread(self, std: float) -> None:
+        nn.init.constant_(self.log_std, math.log(std))
 
     def best(self, heads: Tensor) -> Tensor:
         return heads.clamp(-1.0, 1.0)
@@ -143,6 +149,11 @@ class SquashedActor(Actor):
 
     def head_count(self) -> int:
         return 2 * self.spaces.outputs
+
+    def set_spread(self, std: float) -> None:
+        last, spreads = self.body[-1], slice(self.spaces.outputs, None)
+        assert isinstance(last, nn.Linear)
+        last.weight.data[spreads], last.bias.data[spreads] = 0.0, math.log(std)
 
     def best(self, heads: Tensor) -> Tensor:
         return heads[..., : self.spaces.outputs].tanh()

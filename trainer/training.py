@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from msgspec.structs import replace
 
-from runtime.errors import BadInput, Failure, one_line
+from runtime.errors import BadInput, one_line
 from runtime.rig import Rig
 from runtime.stopping import on_stop_signal
 from trainer.algorithms.presets import ALGORITHMS
@@ -28,7 +28,7 @@ from trainer.runs.run import Run, TrainingResult
 
 RIG_STEPS = 5_000_000
 # Someone is waiting, so a policy that is good but has not solved its task is tried all the same.
-USUAL_STEPS, TRIAL_STEPS, WORTH_TRYING_RATE = 1_200_000, 2_400_000, 0.8
+USUAL_STEPS, TRIAL_STEPS = 1_200_000, 2_400_000
 CHECKPOINT_EVERY_S = 5.0
 WORK_PER_CHECKPOINT = 25  # times what writing the last one took, if that is longer
 
@@ -75,20 +75,15 @@ def train(
 
 
 def train_for_trial(rig: Source, out: Path, keys: Keys | None = None) -> TrainingResult:
-    """Goes on with any run in `out`. Raises Failure if its policy is not fit for a real rig."""
+    """Goes on with any run in `out`. Raises KeyboardInterrupt if it is stopped."""
     for steps in (USUAL_STEPS, TRIAL_STEPS):
         trained = train(
             rig, out, steps=steps, resume=(out / "checkpoint.pt").exists(), settings=keys
         )
         if trained.interrupted:
             raise KeyboardInterrupt
-        if (rate := trained.success_rate or 0.0) >= GOOD_RATE:
+        if (trained.success_rate or 0.0) >= GOOD_RATE:
             break
-    if rate < WORTH_TRYING_RATE:
-        raise Failure(
-            f"The policy succeeds on only {rate:.0%} of simulated rigs, so it is not tried.\n"
-            "Is the motor too weak? If not, try `poise train --resume`."
-        )
     return trained
 
 

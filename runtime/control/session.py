@@ -67,7 +67,9 @@ class Session:
 
     def end_recording(self, fault: str | None = None) -> None:
         """Only while disarmed, as it waits for the disk."""
+        self.machine.phase = "idle"
         self.machine.read()  # hands the last tick over
+        self._status.show(None)
         if not self._close_recording(fault):
             raise RigFault("recording")
 
@@ -81,7 +83,7 @@ class Session:
         self._console.take_orders(orders.obey)
 
     def _watch(self, tick: Tick) -> None:
-        self._status.show(tick)
+        self._status.show(None if tick.phase == "idle" else tick)
         if self._recording:
             self._recording.add(tick)
         if self.drift:

@@ -23,7 +23,7 @@ class StatusLine:
         self._printer = threading.Thread(target=self._keep_printing, daemon=True)
         self._printer.start()
 
-    def show(self, tick: Tick) -> None:
+    def show(self, tick: Tick | None) -> None:
         self._tick = tick
 
     def say(self, message: str) -> None:
@@ -47,8 +47,8 @@ class StatusLine:
         try:
             message = self._messages.get(timeout=REDRAW_S if self._live else LOG_EVERY_S)
         except Empty:
-            if self._tick:
-                text = self._describe(self._tick)
+            if tick := self._tick:
+                text = self._describe(tick)
                 _print("\r" + text[:width].ljust(width) if self._live else text + "\n")
             return True
         _print(erase if message is None else f"{erase}{message}\n")

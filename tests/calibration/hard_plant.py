@@ -121,6 +121,10 @@ class HardPlant(MotorPlant):
         self._slipped = 0.0
 
     @property
+    def _cable_n_m(self):
+        return self.truth.cable_n_m * (math.cos(self.angle) + math.cos(2 * self.angle)) / 2
+
+    @property
     def _lever(self):
         return self.truth.pole_kg * self.truth.pole_m / 2 + self.truth.tip_kg * self.truth.pole_m
 
@@ -147,7 +151,7 @@ class HardPlant(MotorPlant):
         else:
             self.hand_n_m = self._inertia * grip(towards - self.angle, self.spin)
             self.hand_n_m -= self._lever * GRAVITY * math.sin(self.angle)
-            self.hand_n_m -= self.truth.cable_n_m * max(math.cos(self.angle), 0.0)
+            self.hand_n_m -= self._cable_n_m
 
     def let_go(self):
         self.hand_n = self.hand_n_m = 0.0
@@ -169,7 +173,7 @@ class HardPlant(MotorPlant):
         torque = lever * GRAVITY * math.sin(self.angle) + self.hand_n_m
         torque -= t.friction * 2e-5 * self.spin
         if t.cable_n_m or t.magnet_n:
-            torque += t.cable_n_m * max(math.cos(self.angle), 0.0)
+            torque += self._cable_n_m
             force += t.magnet_n * self.x / MAGNET_M * math.exp(0.5 - (self.x / MAGNET_M) ** 2 / 2)
         felt_mass = mass - coupling**2 / inertia
         v = self.v + (force - coupling * torque / inertia) / felt_mass * dt

@@ -54,11 +54,12 @@ class Collector:
         self._arrays = SimpleNamespace(**{k: v.numpy() for k, v in self._rollout._asdict().items()})
 
     @torch.no_grad()
-    def collect(self, act: Callable[[Tensor, Tensor], Tensor]) -> Rollout:
+    def collect(self, act: Callable[[Tensor, Tensor], Tensor], steps: int | None = None) -> Rollout:
         """`act` takes observations, and which are fresh. The next call overwrites the result."""
-        world, arrays, rollout = self._world, self._arrays, self._rollout
+        world, arrays = self._world, self._arrays
+        rollout = Rollout(*(part[:steps] for part in self._rollout))
         observations = rollout.states[..., : world.spaces.observation_shape[-1]]
-        for t in range(len(arrays.states)):
+        for t in range(len(rollout.states)):
             arrays.states[t], arrays.fresh[t] = self._state, self._fresh
             rollout.actions[t] = act(observations[t], rollout.fresh[t]).cpu()
             turn = world.step(np.asarray(arrays.actions[t], np.float64))

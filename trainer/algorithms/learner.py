@@ -1,6 +1,7 @@
 """What every algorithm has: settings, an actor and its deployed average, and a stored state."""
 
 import copy
+import math
 from abc import abstractmethod
 from typing import Annotated, Any
 
@@ -10,10 +11,12 @@ from torch import Tensor, nn
 
 from runtime.rig.values import Positive
 from runtime.tables import Table
+from trainer.algorithms.adam import Adam, WhitenedAdam
 from trainer.algorithms.collector import Rollout
-from trainer.algorithms.descent import Adam
 from trainer.networks import Actor
 from trainer.spaces import Spaces
+
+SHORTEST_ROLLOUT = 8
 
 Count = Annotated[int, Meta(ge=1, le=1 << 16)]
 Steps = Annotated[int, Meta(ge=1, le=10**12)]
@@ -31,6 +34,8 @@ class LearnerSettings(Table, frozen=True):
     halving_steps: Steps  # the learning rate has halved by then, and falls ever slower
     averaging: Fraction  # the deployed actor's step towards the learning one, each update
     actor_hidden: Hidden
+    growing_steps: Steps | None = None  # rollouts grow from nothing to their length over these
+    whiten: bool = False
     discount: Annotated[float, Meta(ge=0, lt=1)] | None = None
     horizon_s: Positive = 1.0  # else this sets a rig's, so that it means the same at any rate
     practice_s: Positive = 4.0  # short episodes spend more of their time on the hard part
@@ -55,8 +60,16 @@ class Learner(nn.Module):
         # A running average of the actor's weights is steadier than the actor, so it is deployed.
         self.deployed = copy.deepcopy(self.actor).requires_grad_(False)
         self.to(self.device)
-        self.optimisers = [Adam(each, self.settings.learning_rate) for each in learned]
+        kind = WhitenedAdam if self.settings.whiten else Adam
+        self.optimisers = [kind(each, self.settings.learning_rate) for each in learned]
         self._averaged, self._latest = floats_of(self.deployed), floats_of(self.actor)
+
+    @property
+    def rollout_steps(self) -> int:
+        """Short rollouts find the way sooner, and long ones are steadier at the end."""
+        longest, growing = self.settings.rollout_steps, self.settings.growing_steps
+        grown = round(longest * self.steps / growing) if growing else longest
+        return min(max(grown, SHORTEST_ROLLOUT), longest)
 
     @abstractmethod
     def explore(self, observations: Tensor, fresh: Tensor) -> Tensor:
@@ -68,13 +81,16 @@ class Learner(nn.Module):
 
     def update(self, rollout: Rollout) -> dict[str, Tensor]:
         settings = self.settings
-        rate = settings.learning_rate / (1 + self.steps / settings.halving_steps)
+        rate = self.fallen(settings.learning_rate, settings.halving_steps)
         for optimiser in self.optimisers:
             optimiser.rate = rate
         measures = self.learn(rollout)
         follow(self._averaged, self._latest, settings.averaging if self.steps else 1.0)
         self.steps += rollout.rewards.numel()
         return measures
+
+    def fallen(self, first: float, halving_steps: int | None) -> float:
+        return first / (1 + self.steps / (halving_steps or math.inf))
 
     def observations(self, states: Tensor) -> Tensor:
         return states[..., : self.spaces.observation_shape[-1]]

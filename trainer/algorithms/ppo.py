@@ -7,11 +7,11 @@ import math
 from typing import Any, Literal, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from runtime.rig.values import NonNegative, Positive, Share
+from trainer.algorithms.backprop import Backprop
 from trainer.algorithms.collector import Rollout
-from trainer.algorithms.descent import Backprop
 from trainer.algorithms.learner import Count, Hidden, Learner, LearnerSettings, Steps, Width
 from trainer.algorithms.mirror import Mirror, reflect
 from trainer.layers import MemoryKind, Normaliser
@@ -32,6 +32,7 @@ class PpoSettings(LearnerSettings, frozen=True, kw_only=True):
     scale_by: Literal["rewards", "returns"]  # whichever is brought to a size near 1
     entropy_halving_steps: Steps | None = None  # its weight falls as the learning rate does
     first_std: Positive = 0.5  # of actions that are real numbers
+    least_std: NonNegative = 0.0
     memory: MemoryKind | None = None
     memory_size: Width = 32
 
@@ -77,8 +78,7 @@ class Ppo(Learner):
         super().__init__(settings, spaces, seed, device)
         memory = (settings.memory, settings.memory_size) if settings.memory else None
         self.actor = actor = new_actor(spaces, settings.actor_hidden, self.generator, memory)
-        if isinstance(actor, GaussianActor):
-            nn.init.constant_(actor.log_std, math.log(settings.first_std))
+        actor.set_spread(settings.first_std)
         self._shares = bool(actor.eyes or actor.memory)
         self._state_size = 0 if actor.eyes else spaces.state_shape[0]
         sizes = self._state_size, actor.features * self._shares
@@ -117,13 +117,16 @@ class Ppo(Learner):
         if self.steps == 0:  # harmless here, because a new actor ignores its input
             self._show(rollout)
         samples, measures = self._samples(rollout, apart.nonzero(as_tuple=True)), []
-        fallen = 1 + self.steps / (settings.entropy_halving_steps or math.inf)
-        entropy_weight = settings.entropy_weight / fallen
+        entropy_weight = self.fallen(settings.entropy_weight, settings.entropy_halving_steps)
         for _ in range(settings.epochs):
             order = torch.randperm(len(samples.actions), generator=self.generator)
             for rows in order.to(self.device).chunk(settings.batches):
                 batch = Samples(*(part.index_select(0, rows) for part in samples))
                 measures.append(self._descend(batch, rows, entropy_weight))
+        if isinstance(actor, GaussianActor) and settings.least_std:
+            actor.log_std.data.clamp_(min=math.log(settings.least_std))
+        if self._mirror:  # whitened steps may stray a little from symmetry
+            self._mirror.symmetrise(self.optimisers[0].values)
         self._show(rollout)  # only now: the ratio must compare policies with one normalisation
         self._first_memory = self._memory
         means = torch.stack(measures).mean(0)

@@ -22,10 +22,11 @@ class Algorithm(NamedTuple):
     images: Layer  # over those for vectors
     steps: int  # at most, on Gymnasium
     memory: Layer  # over those for vectors
+    quick: Layer  # over those for a rig, unless it has a memory
 
     def defaults(self, on_rig: bool, images: bool, memory: bool) -> Layer:
         if on_rig:
-            return self.rig
+            return self.rig if memory else self.rig | self.quick
         return self.rig | self.vectors | (self.images if images else self.memory if memory else {})
 
 
@@ -55,6 +56,13 @@ _PPO = Algorithm(
         "envs": 128, "rollout_steps": 32, "epochs": 4, "batches": 4, "learning_rate": 2e-3,
         "halving_steps": 300_000, "discount": 0.99, "averaging": 0.1, "entropy_halving_steps": None,
     },
+    # Simulating costs more than learning, so it learns often and hard from short rollouts.
+    quick={
+        "envs": 192, "rollout_steps": 40, "growing_steps": 500_000, "epochs": 6, "whiten": True,
+        "learning_rate": 4.5e-3, "halving_steps": 300_000, "averaging": 0.17, "clip": 0.25,
+        "entropy_weight": 0.015, "first_std": 1.0, "least_std": 0.08, "gae_lambda": 0.98,
+        "horizon_s": 1.4, "practice_s": 3.2,
+    },
 )
 _A2C = _PPO._replace(
     rig=_PPO.rig | {"epochs": 1, "batches": 1, "rollout_steps": 8, "averaging": 0.03},
@@ -64,6 +72,7 @@ _A2C = _PPO._replace(
     },
     images=_PPO.images | {"epochs": 1, "batches": 1, "envs": 16, "rollout_steps": 5},
     memory={"envs": 32},
+    quick={},
 )
 _SAC = Algorithm(
     Sac, SacSettings,
@@ -85,6 +94,7 @@ _SAC = Algorithm(
     },
     steps=200_000,
     memory={},
+    quick={},
 )
 _DQN = Algorithm(
     Dqn, DqnSettings,
@@ -105,6 +115,7 @@ _DQN = Algorithm(
     },
     steps=300_000,
     memory={},
+    quick={},
 )
 # fmt: on
 ALGORITHMS = {"ppo": _PPO, "a2c": _A2C, "sac": _SAC, "dqn": _DQN}

@@ -64,6 +64,9 @@ class Replay:
     def __len__(self) -> int:
         return min(self._added, self._capacity)
 
+    def clear(self) -> None:
+        self._added = 0
+
     def add(self, new: Transitions) -> Tensor:
         """Returns their rows."""
         count = min(len(new.rewards), self._capacity)

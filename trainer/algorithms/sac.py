@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from runtime.rig.values import Positive
-from trainer.algorithms.descent import Backprop
+from runtime.rig.values import NonNegative, Positive
+from trainer.algorithms.backprop import Backprop
 from trainer.algorithms.learner import Hidden, floats_of, follow
 from trainer.algorithms.off_policy import OffPolicy, OffPolicySettings
 from trainer.algorithms.replay import Replay, Transitions
@@ -21,6 +21,7 @@ class SacSettings(OffPolicySettings, frozen=True, kw_only=True):
     critic_hidden: Hidden
     first_temperature: Positive
     target_entropy: float  # of each output
+    caution: NonNegative = 0.0  # the weight of the squared distance from the deployed actions
 
 
 class TwinCritics(nn.Module):
@@ -101,11 +102,19 @@ class Sac(OffPolicy):
 
     def _improve_actor(self, sensed: Tensor, states: Tensor, temperature: Tensor) -> Tensor:
         """Returns the loss: the mean of temperature * log probability - the lower value."""
-        draw, share = self.actor.draw(self._acting(sensed), self.generator), 1 / len(states)
+        heads, share = self._acting(sensed), 1 / len(states)
+        draw = self.actor.draw(heads, self.generator)
         values = _values(self._valuing, states, draw.actions)
         lower = torch.minimum(*values)
         slopes = self._valuing.back(-share * (values == lower)[..., None], learn=False)
         of_actions = self._valuing.to_inputs(slopes)[..., states.shape[1] :].sum(0)
+        if caution := self.settings.caution:
+            of_actions += (
+                2
+                * caution
+                * share
+                * (self.actor.best(heads) - self.deployed.best(self.deployed.body(sensed)))
+            )
         self._acting.back(self.actor.slopes(draw, of_actions, share * temperature))
         entropy = -draw.log_probabilities.mean()
         assert self.log_temperature.grad is not None

@@ -18,13 +18,16 @@ from firmware_protocol.messages import Mode
 from runtime.control.machine import Machine
 from runtime.policy.signals import Floats
 from runtime.rig import Rig
+from runtime.rig.board_setup import creep_speed
 
 DAMPING_RATIO = 0.3
 USED_REACH = 0.45  # the most that following the load may take
 FOLLOWING_S = 0.08  # the time in which the driven joint comes to a wanted speed
 CENTRING = 0.25  # of the swing's rate
 MAX_DUTY_SHARE = 0.6
-CALM_RAD, CALM_S, LONGEST_S = 0.12, 0.3, 10.0
+CALM_RAD, CALM_S, LONGEST_S = 0.15, 0.3, 10.0
+STUCK_S = 1.0  # friction then holds the driven joint against what is left of the swing
+STUCK_PACE = 0.2  # of its creep speed
 TOP_RAD, NUDGE_S = 2.8, 0.2  # a pole that still stands is nudged over
 
 
@@ -63,7 +66,8 @@ def swings_of(rig: Rig) -> list[Swing]:
         free = motor.free_speed_m_s or motor.free_speed_rad_s or math.inf
         stall = motor.stall_force_n or motor.stall_torque_n_m or math.inf
         per_lag = (below[d, d] - below[j, d] ** 2 / below[j, j]) / (stall * FOLLOWING_S)
-        swings.append(Swing(j, m, rate, gain * steady, gain * turning, 1 / free, per_lag))
+        gains = gain * steady, gain * turning, 1 / free, per_lag
+        swings.append(Swing(j, m, rate, *map(float, gains)))
     return swings
 
 
@@ -83,12 +87,16 @@ def calm(machine: Machine, swing: Swing) -> None:
     motor = list(machine.settings.motors.values())[swing.motor]
     d, duties = machine.names.index(motor.joint), [0] * len(machine.settings.motors)
     start = tick = machine.arm(Mode.RUN, RECOVERABLE)
-    room, lively_s = Room(machine), start.time_s
-    while not tick.state.fault and tick.time_s < min(lively_s + CALM_S, start.time_s + LONGEST_S):
+    room, lively_s, moved_s = Room(machine), start.time_s, start.time_s
+    while not tick.state.fault and tick.time_s < min(
+        lively_s + CALM_S, moved_s + STUCK_S, start.time_s + LONGEST_S
+    ):
         hangs_at_rad = machine.joints[swing.joint].hangs_at_rad
         angle = math.remainder(machine.position(swing.joint) - hangs_at_rad, math.tau)
         if math.hypot(angle, room.speeds[swing.joint] / swing.rate_rad_s) > CALM_RAD:
             lively_s = tick.time_s
+        if abs(room.speeds[d]) > STUCK_PACE * creep_speed(machine.joints[d]) or abs(angle) > 1:
+            moved_s = tick.time_s
         if abs(angle) > TOP_RAD:
             angle = 0.5 if tick.time_s < start.time_s + NUDGE_S else 0.0
         wanted = swing.speed_per_rad * angle + swing.speed_per_sine * math.sin(angle)

@@ -19,7 +19,7 @@ def is_better(candidate: Sequence[Score], best: Sequence[Score], favoured: bool)
     A `favoured` candidate has clearly won in the corrected simulator, so any lead on the rig does.
     """
     fewest = min(len(candidate), len(best))
-    if fewest < LEAST_EPISODES:
+    if len(candidate) < LEAST_EPISODES or not best:
         return None
     if abs((chance := _succeeds_more(candidate, best)) - 0.5) >= SURE - 0.5:
         return chance > 0.5

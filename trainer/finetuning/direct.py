@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import torch
 from msgspec.structs import replace
-from torch import nn
 
 from runtime.errors import BadInput, Failure, one_line
 from runtime.files import read_bytes, write_atomically
@@ -17,7 +16,7 @@ from runtime.policy.file import card_of
 from runtime.policy.interface import interface_of
 from runtime.rig import Rig
 from runtime.tables import convert
-from trainer.algorithms.collector import Rollout
+from trainer.algorithms.collector import Collector, Rollout
 from trainer.algorithms.off_policy import OffPolicy
 from trainer.algorithms.presets import ALGORITHMS
 from trainer.finetuning.exploration import SmoothNoise, persistence
@@ -28,9 +27,10 @@ from trainer.policy_files import policy_file
 from trainer.quantising.distil import Rollouts, Student
 from trainer.runs.checkpoint import MAX_CHECKPOINT_BYTES
 from trainer.spaces import spaces_of
+from trainer.worlds.rigs import RigWorld
 
 LEARNER_FORMAT = 1
-IMITATION_ROUNDS = 4
+IMITATION_ROUNDS, REHEARSAL_STEPS = 4, 120_000
 SETTLED_COUNT = 10**12  # a normaliser that has seen so much no longer moves
 MOST_BATCHES = 3000
 # fmt: off
@@ -39,7 +39,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "sac": {
         "batch_size": 256, "span_steps": 3, "warm_up_steps": 1, "learning_rate": 1e-3,
         "halving_steps": 30_000, "target_share": 0.01, "averaging": 1.0, "replay_size": 500_000,
-        "first_temperature": 0.02, "target_entropy": -1.0,
+        "first_temperature": 0.02, "target_entropy": -1.0, "batches": 24,
     },
     "ppo": {
         "epochs": 10, "batches": 4, "learning_rate": 2e-3, "halving_steps": 100_000,
@@ -47,7 +47,15 @@ SETTINGS: dict[str, dict[str, Any]] = {
     },
 }
 # fmt: on
-TUNE: dict[str, Any] = {"utd": 2.0, "least": 500, "fresh": 0.3, "taught": 0.15, "actor": 0.1}
+TUNE: dict[str, Any] = {
+    "utd": 2.0,
+    "least": 500,
+    "fresh": 0.3,
+    "taught": 0.15,
+    "caution": 1.0,
+    "reh": 60_000,
+    "sim": 0,
+}
 
 
 class Direct:
@@ -69,6 +77,8 @@ class Direct:
         algorithm, spaces = ALGORITHMS[journal.algo], spaces_of(self._interface)
         settings = convert(algorithm.rig | SETTINGS[journal.algo], algorithm.settings)
         settings = replace(settings, discount=1 - min(self._turn_s / settings.horizon_s, 0.5))
+        if self._taught and journal.algo == "sac":
+            settings = replace(settings, caution=TUNE["caution"])
         # What a simulator misses is often lopsided, so only a beginner is helped by a mirror.
         if task.mirror and not self._taught:
             spaces = spaces._replace(mirror_signs=tuple(self._interface.mirror_signs))
@@ -76,7 +86,7 @@ class Direct:
         if self._path.exists():
             self._restore()
         elif self._taught:
-            self._imitate(rig)
+            self._prepare(rig)
             self._save()
 
     def noise(self, episode: int) -> SmoothNoise:
@@ -119,18 +129,41 @@ class Direct:
         means = actor.body(actor.sense(rollout.states))
         noise = rollout.actions - means.clamp(-1, 1)
         drawn = noise - kept * noise.roll(1, 0) * ~rollout.fresh[..., None]
-        nn.init.constant_(actor.log_std, math.log(self._spread * math.sqrt(1 - kept**2)))
+        actor.set_spread(self._spread * math.sqrt(1 - kept**2))
         return rollout._replace(actions=means + drawn)
 
-    def _imitate(self, rig: Rig) -> None:
-        learner, teacher = self._learner, self._folder.policy(0)
-        as_trained = replace(self._rig, folder=rig.folder)
-        rollouts = Rollouts(teacher, self._interface, as_trained, np.random.default_rng(self._seed))
+    def _prepare(self, rig: Rig) -> None:
+        """The actor imitates the starting policy, and then the critic learns what that is worth.
+
+        A critic that began from nothing would wreck the actor with its first guesses.
+        """
+        learner, task, rng = (
+            self._learner,
+            self._folder.journal.task,
+            np.random.default_rng(self._seed),
+        )
+        rig = replace(self._rig, folder=rig.folder)
+        rollouts = Rollouts(self._folder.policy(0), self._interface, rig, rng)
         student = Student(copy.deepcopy(learner.actor), rollouts, learner.generator)
         for _ in range(IMITATION_ROUNDS):
             student.study()
+        student.actor.normaliser.count.fill_(SETTLED_COUNT)
+        student.actor.set_spread(self._spread)
+
+        settings = learner.settings
+        world = RigWorld([rig], task, settings.envs, rng, settings.practice_s)
+        collector = Collector(world, settings.rollout_steps)
         learner.actor.load_state_dict(student.actor.state_dict())
-        learner.actor.normaliser.count.fill_(SETTLED_COUNT)
+        while learner.steps < TUNE["reh"]:
+            rollout = collector.collect(learner.explore)
+            states, next_states = map(learner.observations, (rollout.states, rollout.next_states))
+            learner.update(rollout._replace(states=states, next_states=next_states))
+            learner.actor.load_state_dict(student.actor.state_dict())
+        learner.steps = 1
+        if isinstance(learner, OffPolicy):
+            kept = learner.replay[learner.replay.draw(TUNE["sim"])[0]]
+            learner.replay.clear()
+            learner.replay.add(kept)
 
     def _save(self) -> None:
         counts = {"format": LEARNER_FORMAT, "steps": self._learner.steps, "learned": self.learned}

@@ -9,19 +9,19 @@ from runtime.rig.schema import Settings
 
 # Duty is averaged as the board's overload guard does it, and again over a time that suits a case.
 WINDING_S, CASE_S = 2**HEAT_SHIFT / 1000, 60.0
-# Shares of max_rms_duty. An episode starts under the first, and ends at the second.
-RESTED_SHARE, SPENT_SHARE = 0.5, 0.95
+# Shares of max_rms_duty. An episode starts under the first two, and ends at the last.
+RESTED_SHARES, SPENT_SHARE = {WINDING_S: 0.55, CASE_S: 0.75}, 0.98
 
 
 class DutyBudget:
     def __init__(self, settings: Settings) -> None:
         self._limits = [FULL_DUTY * motor.max_rms_duty for motor in settings.motors.values()]
-        self._heats = {span_s: [0.0] * len(self._limits) for span_s in (WINDING_S, CASE_S)}
+        self._heats = {span_s: [0.0] * len(self._limits) for span_s in RESTED_SHARES}
         self._time_s = 0.0
 
     @property
     def is_rested(self) -> bool:
-        return max(map(max, self._heats.values())) <= RESTED_SHARE**2
+        return all(max(self._heats[span_s]) <= share**2 for span_s, share in RESTED_SHARES.items())
 
     @property
     def is_spent(self) -> bool:

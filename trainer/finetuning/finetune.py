@@ -1,6 +1,6 @@
 """`poise finetune`: episodes on the rig, a candidate from them, its trial, and so on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,8 +19,9 @@ from runtime.policy.fit import TUNED_OVER, estimates_digest
 from trainer.evaluation import GOOD_RATE
 from trainer.finetuning.contest import LEAST_EPISODES, is_better
 from trainer.finetuning.direct import Direct
+from trainer.finetuning.folder import Take
 from trainer.finetuning.ground import Ground
-from trainer.finetuning.lived import Score
+from trainer.finetuning.lived import Lived, Score
 from trainer.finetuning.order import Order, open_folder
 from trainer.finetuning.refitting import Refitting
 from trainer.networks import one_thread
@@ -29,8 +30,14 @@ from trainer.policy_files import with_provenance
 EXCITE_S = 10.0
 RESET_S = 10.0  # about what an episode takes beside its own length
 BATCH_S, BATCH_EPISODES = 15.0, 4  # of exploring, between lessons: whichever comes first
-LEARNING_SHARE = 0.7  # of the time that is left: it goes to exploring, and then comes a trial
+STINT_S = 180.0  # of exploring, between trials
+PROMISING, PROVING_EPISODES = 6, 6  # successes in a row: with noise, and of the final policy
 TRIAL_EPISODES = 6  # for which time is kept at the end
+# The stall guard follows the calibration, and no fit may loosen it.
+STALL_ADVICE = (
+    "If nothing is jammed or unplugged, the motor now needs more duty to start than it did; "
+    "measure that with `poise calibrate RIG --only direction`."
+)
 
 
 @dataclass
@@ -55,6 +62,7 @@ class FinetuneResult:
                 f"{round(self.success_rate * self.episodes)} of {self.episodes} episodes."
             ]
         if self.error:
+            lines += [STALL_ADVICE] if self.fault == "stall" else []
             lines += ["Nothing that finished is lost. Run the same command again to go on."]
         elif self.candidate:
             lines += [
@@ -75,6 +83,7 @@ class Finetune:
         self._order = order
         self._rig, self._folder = open_folder(order)
         self._task = self._rig.task(self._folder.journal.task)
+        self._say: Callable[[str], None] = lambda text: click.echo(text, err=True)
 
     def run(self) -> FinetuneResult:
         """A fault or Ctrl-C ends it with a result all the same; only bad input is raised."""
@@ -104,16 +113,21 @@ class Finetune:
             self._propose(direct)
 
     def _online(self, direct: Direct | None) -> None:
-        folder = self._folder
-        if not direct and self._is_restored():
+        if self._is_restored():
             return
         self._check_time()
         with self._connected() as self._ground:
-            while direct or not self._is_restored():
-                if folder.journal.candidate is None:
+            while not self._is_restored():
+                best = self._folder.journal.best
+                if self._folder.journal.candidate is not None:
+                    self._try_candidate()
+                elif best is not None and not self._folder.scores(best):
+                    self._try(best)
+                elif direct and best and _rate(self._folder.scores(best)) >= GOOD_RATE:
+                    self._try(best)  # until it has proved itself, or failed
+                else:
                     self._explore(direct) if direct else self._gather()
                     self._propose(direct)
-                self._try_candidate()
 
     @contextmanager
     def _connected(self) -> Iterator[Ground]:
@@ -127,44 +141,60 @@ class Finetune:
             if order.algo:  # else the link's delay is among what is fitted
                 refuse_slow_link(machine, longest_s)
             session.confirm()
+            self._say = session.say
             ground = Ground(rig, journal.task, session, port)
             with ground.attended():
                 yield ground
 
     def _is_restored(self) -> bool:
-        """A candidate has been judged, and the best policy has not failed on the rig."""
+        """A candidate has been judged, and the best policy has not failed on the rig.
+
+        No simulator vouches for direct learning, so that takes a new policy and more episodes.
+        """
         journal = self._folder.journal
         scores = self._folder.scores(journal.best) if journal.best is not None else []
+        if journal.algo and not (journal.best and len(scores) >= PROVING_EPISODES):
+            return False
         return journal.rounds > 0 and journal.candidate is None and _rate(scores) >= GOOD_RATE
 
     def _gather(self) -> None:
-        folder, best = self._folder, self._folder.journal.best
-        assert best is not None
-        while len(folder.scores(best)) < LEAST_EPISODES:
-            self._try(best)
+        folder = self._folder
         # A policy alone shows too little: its duty follows the motion, so cause and effect blur.
         if not any(take.kind == "excite" for take in folder.takes[folder.journal.used :][-1:]):
             self._check_time()
-            click.echo("Recording some random motion.", err=True)
+            self._say("Recording some random motion.")
             self._ground.excite(folder.new_take("excite").path, EXCITE_S)
 
     def _explore(self, direct: Direct) -> None:
+        """Until it goes well, or for so long that a trial is due anyway."""
         folder, path = self._folder, self._folder.path / "exploring.onnx"
-        kept_s = TRIAL_EPISODES * (self._task.episode_s + RESET_S / 2)
         left_s = self._order.budget_s - folder.rig_s
-        if left_s < kept_s and folder.journal.rounds:
+        kept_s = min(
+            TRIAL_EPISODES * (self._task.episode_s + RESET_S / 2), self._order.budget_s / 2
+        )
+        if left_s <= kept_s and folder.journal.rounds:
             raise _OutOfTime
-        share = 0.5 if left_s > 4 * kept_s else max(1 - kept_s / left_s, 0.5)
-        until_s = folder.rig_s + share * left_s
+        # A last short stint would not be worth its trial.
+        until_s = folder.rig_s + (STINT_S if left_s > 2 * (STINT_S + kept_s) else left_s - kept_s)
+        first = len(folder.takes)
         direct.learn()
-        while folder.rig_s < until_s:
+        while folder.rig_s < until_s and not self._goes_well(folder.takes[first:]):
             direct.write(path)
-            policy, first, played_s = Policy(path), len(folder.takes), 0.0
-            while played_s < BATCH_S and len(folder.takes) < first + BATCH_EPISODES:
+            policy, played = Policy(path), list[Lived]()
+            for _ in range(BATCH_EPISODES):
                 self._play(policy, "explore", direct.noise(len(folder.takes)))
-                ticks = sum(map(len, folder.takes[-1].episodes))
-                played_s += ticks / self._rig.settings.board.rate_hz
+                played += folder.takes[-1].episodes
+                if sum(map(len, played)) >= BATCH_S * self._rig.settings.board.rate_hz:
+                    break
             direct.learn()
+
+    def _goes_well(self, takes: Sequence[Take]) -> bool:
+        """The latest episodes have succeeded, noise and all, where the best policy has not."""
+        best = self._folder.journal.best
+        if best is not None and _rate(self._folder.scores(best)) >= GOOD_RATE:
+            return False
+        scores = [episode.score for take in takes for episode in take.episodes if episode.score]
+        return len(scores) >= PROMISING and _rate(scores[-PROMISING:]) == 1
 
     def _propose(self, direct: Direct | None) -> None:
         folder, favoured = self._folder, False
@@ -173,7 +203,7 @@ class Finetune:
             direct.learn()
             direct.write(path)
         else:
-            click.echo("Identifying, and then training. The motor stays off meanwhile.", err=True)
+            self._say("Identifying, and then training. The motor stays off meanwhile.")
             favoured = Refitting(folder, self._rig, self._order.seed).propose(path.parent)
         write_atomically(path, with_provenance(path, {TUNED_OVER: estimates_digest(self._rig)}))
         number = folder.journal.rounds + 1
@@ -184,7 +214,8 @@ class Finetune:
         folder = self._folder
         while not self._decided():
             entrants = [n for n in (folder.journal.candidate, folder.journal.best) if n is not None]
-            self._try(min(entrants, key=lambda number: len(folder.scores(number))))
+            is_new = len(folder.scores(entrants[0])) < LEAST_EPISODES
+            self._try(entrants[0] if is_new else min(entrants, key=lambda n: len(folder.scores(n))))
 
     def _decided(self) -> bool:
         """Closes the candidate's trial, if the episodes so far can."""
@@ -198,7 +229,7 @@ class Finetune:
         if wins is not None:
             folder.note(candidate=None, best=journal.candidate if wins else journal.best)
             verdict = "is the new best" if wins else "does no better, and is set aside"
-            click.echo(f"Candidate {journal.candidate} {verdict}.", err=True)
+            self._say(f"Candidate {journal.candidate} {verdict}.")
         return wins is not None
 
     def _try(self, number: int) -> None:
@@ -213,10 +244,9 @@ class Finetune:
         self._ground.play(policy, take.path, self._order.seed + turn, explore)
         for score in filter(None, (episode.score for episode in take.episodes)):
             verdict = "success" if score.succeeded else "failure"
-            click.echo(
+            self._say(
                 f"{folder.rig_s:5.0f} s  {take.path.stem}: {verdict}, "
-                f"return {score.total_reward:.1f}",
-                err=True,
+                f"return {score.total_reward:.1f}"
             )
 
     def _check_time(self) -> None:

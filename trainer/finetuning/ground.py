@@ -10,12 +10,14 @@ import numpy as np
 
 from calibration.excitation import excite
 from firmware_protocol.board import RECOVERABLE
+from firmware_protocol.messages import Fault
 from runtime.control import homing
 from runtime.control.braking import brake
 from runtime.control.creep import recentre
 from runtime.control.session import Session
 from runtime.control.supervisor import BRAKING_S, Outcome, Supervisor, orders_for
 from runtime.errors import PoiseError
+from runtime.faults import RigFault
 from runtime.link.ports import Port
 from runtime.policy.controller import Explore
 from runtime.policy.file import Policy
@@ -25,7 +27,8 @@ from trainer.finetuning.calming import calm, swings_of
 from trainer.finetuning.duty_budget import DutyBudget
 
 LISTEN_EVERY_S = 0.1
-HELD_ZERO_CHECK_S = 120.0  # of motion. A person who raises the pole should seldom wait for one.
+# Of play between checks of the zeros. A person who raises the pole should seldom wait for one.
+ZERO_CHECK_S, HELD_ZERO_CHECK_S = 25.0, 120.0
 
 
 class _MustRest(Exception):
@@ -41,6 +44,7 @@ class Ground:
         self._budget, self._played_s = DutyBudget(rig.settings), 0.0
         self._in_use, self._heard_s = threading.Lock(), port.now_s()
         self._error: PoiseError | None = None
+        self._leans = 0
 
     @contextmanager
     def attended(self) -> Iterator[None]:
@@ -87,6 +91,9 @@ class Ground:
                     supervisor.episode(explore)
             except _MustRest:
                 fault = "overload"
+            except RigFault:
+                if not self._may_be_a_steady_lean():
+                    raise
             self._halt(BRAKING_S)
             self._session.end_recording(fault)
         self._played_s += outcome.seconds
@@ -114,7 +121,7 @@ class Ground:
             while not self._budget.is_rested:
                 machine.read()
             yield
-            machine.phase, self._heard_s = "idle", self._port.now_s()
+            self._heard_s = self._port.now_s()
 
     def _reset(self, from_rest: bool) -> None:
         machine, held = self._machine, self._task.start_upright
@@ -123,20 +130,29 @@ class Ground:
             calm(machine, swing)
             self._halt(BRAKING_S if machine.tick.state.fault else 0.0)
         recentre(machine)
-        if from_rest and not held:
+        if from_rest and self._played_s > (HELD_ZERO_CHECK_S if held else ZERO_CHECK_S):
+            if held:  # its holder may well have caught it
+                machine.phase = "waiting"
+                machine.ask(self._session.operator, "let_hang", joint=held.joint)
+            machine.phase, self._played_s = "reset", 0.0
             homing.check_zeros(machine)
-        elif held and self._played_s > HELD_ZERO_CHECK_S:
-            machine.phase, self._played_s = "waiting", 0.0
-            machine.ask(self._session.operator, "let_hang", joint=held.joint)
-            machine.phase = "reset"
-            homing.check_zeros(machine)
+
+    def _may_be_a_steady_lean(self) -> bool:
+        """A poor policy can hold a pole quite still by driving ever faster towards an end.
+
+        The board takes that for a dead encoder, and a pole that then falls shows that it was not.
+        """
+        self._leans += 1
+        is_frozen = self._machine.tick.state.fault == Fault.FROZEN_ENCODER
+        return is_frozen and self._leans <= self._rig.settings.safety.max_resets
 
     def _halt(self, wait_s: float) -> None:
         machine, tripped = self._machine, self._machine.tick.state.fault
+        tolerate = (*RECOVERABLE, Fault.FROZEN_ENCODER)
         machine.phase = "reset"
         machine.forget_spans()
-        brake(machine)
-        machine.wait(wait_s, tolerate=RECOVERABLE)
+        brake(machine, tolerate)
+        machine.wait(wait_s, tolerate)
         if tripped:  # a frozen pole encoder sends the cart into the travel guard
             homing.check_shaken(machine)
         machine.clear()

@@ -61,6 +61,8 @@ class Lived:
 
         is_final = not recorded.has("phase", "policy")[last + 1 :].any()
         faults = recorded.has("fault", *OWN_FAULTS)
+        frozen = recorded.has("fault", "frozen_encoder")
+        faults |= frozen & ~frozen[-1]  # it was cleared, so the encoder was found to work
         self._failed = bool(faults[last] or (is_final and faults[-1] and not self._is_whole))
         # A board that has stopped for another reason no longer did as it was told.
         self._cut_off = not recorded.has("status", "armed")[last] and not self._failed

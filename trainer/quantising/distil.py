@@ -15,7 +15,7 @@ from runtime.policy.interface import Interface
 from runtime.policy.signals import Floats
 from runtime.rig import Rig
 from sim.episodes import Episodes
-from trainer.algorithms.descent import Adam
+from trainer.algorithms.adam import Adam
 from trainer.evaluation import Player
 from trainer.networks import Actor, ChoosingActor, SquashedActor
 from trainer.quantising.closed_loop import board_delay_ms, on_board, with_ranges

@@ -80,7 +80,8 @@ class Run(ABC):
         measures: dict[str, list[Tensor]] = defaultdict(list)
         until = min(progress.steps + self.ROW_STEPS, max_steps)
         while learner.steps == progress.steps or (learner.steps < until and not stopped()):
-            for name, value in learner.update(self._collector.collect(learner.explore)).items():
+            rollout = self._collector.collect(learner.explore, learner.rollout_steps)
+            for name, value in learner.update(rollout).items():
                 measures[name].append(value)
         row = {name: float(sum(values) / len(values)) for name, values in measures.items()}
         if not all(map(math.isfinite, row.values())):

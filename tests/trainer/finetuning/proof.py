@@ -2,12 +2,14 @@
 
 import math
 import random
+from contextlib import suppress
 
-from firmware_protocol.board import RECOVERABLE
+from firmware_protocol.messages import Fault
 from runtime import Policy, load_rig
 from runtime.connection import started
 from runtime.control.homing import home
 from runtime.control.supervisor import Outcome, Supervisor
+from runtime.faults import RigFault
 
 UPRIGHT_RAD, EPISODE_S = math.radians(15), 10.0
 
@@ -18,24 +20,31 @@ def successes(hard, policy_path, folder, episodes, most_failures=math.inf):
     held, port, found = bool(rig.task(policy.task).start_upright), hard.replug(), []
     plant.spin, plant.angle = 0.0, math.pi + 0.05
     with started(rig, port) as machine:
-        home(machine, port)
+        try:
+            home(machine, port)
+        except RigFault:
+            return [False] * episodes
         while len(found) < episodes and found.count(False) <= most_failures:
             plant.x = plant.pulley = rng.uniform(-0.02, 0.02)
             plant.angle += math.remainder(math.pi + rng.uniform(-0.1, 0.1) - plant.angle, math.tau)
             plant.v = plant.motor_speed = plant.spin = 0.0
+            hard.board._guards.cool(keep=0)  # as after a long rest
             machine.wait(0.5)
-            supervisor = Supervisor(machine, policy, rig, port, Outcome(), lambda seconds: ())
+            supervisor = Supervisor(
+                machine, policy, rig, port, outcome := Outcome(), lambda seconds: ()
+            )
             supervisor.prepare()
-            tilts, ending = [], None
+            tilts = []
             with (
+                suppress(RigFault),
                 supervisor.time_limit(EPISODE_S),
                 machine.after_each_read(lambda t=tilts: t.append(_tilt(plant))),
             ):
-                ending = supervisor.episode()
+                supervisor.episode()
             judged = tilts[0 if held else len(tilts) // 2 :]
-            found.append(ending is None and max(judged) < UPRIGHT_RAD)
+            found.append(outcome.seconds >= EPISODE_S and max(judged) < UPRIGHT_RAD)
             machine.disarm()
-            machine.wait(0.3, RECOVERABLE)
+            machine.wait(0.3, tuple(Fault))
             machine.clear()
     return found
 

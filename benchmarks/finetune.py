@@ -1,0 +1,121 @@
+"""`poise finetune` on cart-poles that have changed since `poise bringup`.
+
+Run from the repository's root: python -m benchmarks.finetune CASE [FIRST LAST [FOLDER]]
+
+CASE is changed, unchanged, sac, ppo or beginner, and FIRST and LAST are seeds. The rigs are those
+of tests/calibration/hard_plant.py, and a script answers the requests of `--json`. One in four is
+behind the real firmware on an emulated Uno. Success is judged apart, on the plant's own state.
+"""
+
+import contextlib
+import io
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from benchmarks.scoring import print_heading, print_row
+from tests.calibration.hard_motor import GRAVITY
+from tests.calibration.hard_plant import Truth, random_truth
+from tests.calibration.hard_rig import HardRig, user_folder
+from tests.calibration.scripted import scripted
+from tests.firmware_protocol.emulator.board import EmulatedBoard
+from tests.trainer.finetuning.proof import successes
+
+EPISODES = 20
+SCREENING, FAILING = 6, 3  # a change makes the policy fail if it does so this often, in so many
+
+
+def worn(truth: Truth, seed: int) -> Iterator[tuple[str, Truth]]:
+    """Ever more changes, as one alone seldom topples a policy. Seeds begin with different ones."""
+    weaker = {key: getattr(truth, key) * 2 / 3 for key in ("supply_v", "stall_n", "free_m_s")}
+    changes = [
+        ("weight", {"tip_kg": truth.pole_kg}),
+        ("voltage", weaker),
+        ("friction", {"friction": 3 * truth.friction}),
+    ]
+    names = []
+    for name, change in changes[seed % 3 :] + changes[: seed % 3]:
+        names, truth = [*names, name], replace(truth, **change)
+        yield ", ".join(names), truth
+
+
+def bewitched(truth: Truth, seed: int) -> Iterator[tuple[str, Truth]]:
+    """Ever more of a pull on the pole, which no fitted model has."""
+    weight_n_m = truth.pole_kg * truth.pole_m / 2 * GRAVITY
+    for lean_rad in (0.04, 0.06, 0.08, 0.11):
+        yield f"cable, {lean_rad} rad", replace(truth, cable_n_m=lean_rad * weight_n_m)
+
+
+class WatchedRig(HardRig):
+    def step(self) -> None:
+        super().step()
+        if self.now_ms == self.armed_at_ms:  # a rig without switches homes against its stops
+            self.plant.hardest_impact_m_s = 0.0
+
+
+class Trial:
+    def __init__(self, seed: int, home: Path) -> None:
+        self.seed, self.home, self.truth = seed, home, random_truth(seed)
+        self.folder, self.run = home / "rig", home / "run"
+        self.is_emulated = seed % 4 == 3
+        if not (self.run / "trial.csv").exists():
+            user_folder(self.folder, self.truth)
+            scripted(self.rig(self.truth), "bringup", self.folder, "--out", self.run)
+
+    def rig(self, truth: Truth, emulated: bool = False) -> HardRig:
+        board = {"board": lambda wiring, boot: EmulatedBoard(wiring)} if emulated else {}
+        return WatchedRig(Path(tempfile.mkdtemp(dir=self.home)), truth, self.seed, **board)
+
+    def score(self, truth: Truth, policy: Path) -> str:
+        return f"{sum(successes(self.rig(truth), policy, self.folder, EPISODES))}"
+
+    def first_to_fail(self, changes: Iterator[tuple[str, Truth]]) -> tuple[str, Truth] | None:
+        for name, truth in changes:
+            found = successes(self.rig(truth), self.run, self.folder, SCREENING, FAILING - 1)
+            if found.count(False) >= FAILING:
+                return name, truth
+        return None
+
+    def row(self, case: str) -> list[str]:
+        cells = [str(self.seed), "Uno" if self.is_emulated else "Python"]
+        changes = {"changed": worn, "sac": bewitched, "ppo": bewitched}.get(case)
+        found = self.first_to_fail(changes(self.truth, self.seed)) if changes else ("", self.truth)
+        if not found:
+            return [*cells, "No change made it fail"]
+        (name, truth), out = found, self.home / case
+        shutil.rmtree(out, ignore_errors=True)
+        words = [self.run] if case != "beginner" else ["--task", "balance", "--algo", "sac"]
+        words += ["--algo", case] if case in ("sac", "ppo") else []
+        before = self.score(truth, self.run) if case != "beginner" else ""
+        self.folder = shutil.copytree(self.folder, out.with_suffix(".rig"), dirs_exist_ok=True)
+        command = "finetune", *words, "--rig", self.folder, "--out", out
+        hard, started_s = self.rig(truth, self.is_emulated), time.process_time()
+        result = scripted(hard, *command)[1][-1]
+        if result.get("fault") == "stall":  # as its message says
+            scripted(hard, "calibrate", self.folder, "--only", "direction")
+            name, result = f"{name}; recalibrated", scripted(hard, *command)[1][-1]
+        print(result, f"{time.process_time() - started_s:.0f} s of CPU", file=sys.stderr)
+        after = self.score(truth, out) if result.get("improved") else "kept"
+        cells += [name, before, after, f"{hard.now_ms / 1000:.0f}", result.get("fault") or ""]
+        return [*cells, f"{hard.plant.hardest_impact_m_s:.2f}"]
+
+
+def main(case: str, first: str = "0", last: str = "9", keep_in: str | None = None) -> None:
+    columns = "Rig", "Board", "Change", f"Before, of {EPISODES}", "After", "Rig, s", "Fault"
+    print_heading(*columns, "Impact after homing, m/s")
+    with tempfile.TemporaryDirectory() as temporary:
+        for seed in range(int(first), int(last) + 1):
+            home = Path(keep_in or temporary) / str(seed)
+            home.mkdir(parents=True, exist_ok=True)
+            with contextlib.redirect_stderr(io.StringIO()) as said:
+                cells = Trial(seed, home).row(case)
+            (home / f"{case}.txt").write_text(said.getvalue())
+            print_row(*cells)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
