@@ -64,8 +64,10 @@ class Replay:
     def __len__(self) -> int:
         return min(self._added, self._capacity)
 
-    def clear(self) -> None:
-        self._added = 0
+    def thin(self, count: int) -> None:
+        """Keeps only so many, drawn at random."""
+        kept, self._added = self[self.draw(count)[0]], 0
+        self.add(kept)
 
     def add(self, new: Transitions) -> Tensor:
         """Returns their rows."""

@@ -109,12 +109,8 @@ class Sac(OffPolicy):
         slopes = self._valuing.back(-share * (values == lower)[..., None], learn=False)
         of_actions = self._valuing.to_inputs(slopes)[..., states.shape[1] :].sum(0)
         if caution := self.settings.caution:
-            of_actions += (
-                2
-                * caution
-                * share
-                * (self.actor.best(heads) - self.deployed.best(self.deployed.body(sensed)))
-            )
+            deployed = self.deployed.best(self.deployed.body(sensed))
+            of_actions += 2 * caution * share * (self.actor.best(heads) - deployed)
         self._acting.back(self.actor.slopes(draw, of_actions, share * temperature))
         entropy = -draw.log_probabilities.mean()
         assert self.log_temperature.grad is not None

@@ -101,6 +101,7 @@ class Lived:
 
     def rollout(self, interface: Interface) -> Rollout | None:
         """Each turn of the policy that happened as its observations say, and None if none did."""
+        order = np.argsort(interface.order_for(self._rig.settings))  # from the rig's to its own
         interface, ticks = interface.reordered(self._rig.settings), self._ticks
         action_map, repeat = ActionMap(interface.outputs), interface.task.action_repeat
         actions = np.column_stack(
@@ -128,7 +129,7 @@ class Lived:
         parts = (
             observations[firsts],
             np.roll(ended, 1),
-            actions[firsts].astype(np.float32),
+            actions[firsts][:, order].astype(np.float32),
             (summed[lasts] - summed[firsts]).astype(np.float32),
             observations[lasts],
             (lasts == len(self)) & failed,
