@@ -21,7 +21,7 @@ from tests.calibration.hard_rotary import random_furuta, random_pendulum
 from tests.calibration.scripted import scripted
 from tests.firmware_protocol.emulator.board import EmulatedBoard
 from trainer import train
-from trainer.training import TRIAL_STEPS
+from trainer.training import USUAL_STEPS
 
 RUN_S, HELD_S = 27, 20
 # What draws each kind, and one rig in how many is emulated. That is odd where odd seeds are geared.
@@ -73,7 +73,7 @@ def one_rig(kind: str, seed: int, home: Path) -> list[str]:
 
     with contextlib.suppress(FileNotFoundError):
         (folder / "identified.json").rename(home / "identified.json")
-    unidentified = train(folder, home / "unidentified", steps=TRIAL_STEPS, progress=False)
+    unidentified = train(folder, home / "unidentified", steps=2 * USUAL_STEPS, progress=False)
     return [*cells, holds(hard, unidentified.policy, folder)]
 
 

@@ -24,8 +24,11 @@ from tests.calibration.hard_rig import HardRig, user_folder
 from tests.calibration.scripted import scripted
 from tests.firmware_protocol.emulator.board import EmulatedBoard
 from tests.trainer.finetuning.proof import successes
+from trainer.finetuning.direct import Direct
+from trainer.finetuning.order import Order, open_folder
+from trainer.networks import one_thread
 
-EPISODES = 20
+EPISODES, RUN_S = 20, 10
 SCREENING, FAILING = 6, 3  # a change makes the policy fail if it does so this often, in so many
 
 
@@ -73,6 +76,18 @@ class Trial:
     def score(self, truth: Truth, policy: Path) -> str:
         return f"{sum(successes(self.rig(truth), policy, self.folder, EPISODES))}"
 
+    def warns(self, truth: Truth) -> str:
+        words = "run", self.run, "--rig", self.folder, "--seconds", RUN_S
+        return "yes" if scripted(self.rig(truth), *words)[1][-1].get("drift") else "no"
+
+    def rehearsed(self, algo: str) -> Path:
+        """The learner's policy before it has met the rig, to tell what the rig taught it."""
+        order = Order(self.run, str(self.folder), Path(tempfile.mkdtemp(dir=self.home)), algo=algo)
+        rig, folder = open_folder(order)
+        with one_thread():
+            Direct(folder, rig, order.seed).write(path := order.out / "rehearsed.onnx")
+        return path
+
     def first_to_fail(self, changes: Iterator[tuple[str, Truth]]) -> tuple[str, Truth] | None:
         for name, truth in changes:
             found = successes(self.rig(truth), self.run, self.folder, SCREENING, FAILING - 1)
@@ -91,6 +106,9 @@ class Trial:
         words = [self.run] if case != "beginner" else ["--task", "balance", "--algo", "sac"]
         words += ["--algo", case] if case in ("sac", "ppo") else []
         before = self.score(truth, self.run) if case != "beginner" else ""
+        if case in ("sac", "ppo"):
+            before += f"; rehearsed {self.score(truth, self.rehearsed(case))}"
+        warned = self.warns(truth) if case != "beginner" else ""
         self.folder = shutil.copytree(self.folder, out.with_suffix(".rig"), dirs_exist_ok=True)
         command = "finetune", *words, "--rig", self.folder, "--out", out
         hard, started_s = self.rig(truth, self.is_emulated), time.process_time()
@@ -100,12 +118,28 @@ class Trial:
             name, result = f"{name}; recalibrated", scripted(hard, *command)[1][-1]
         print(result, f"{time.process_time() - started_s:.0f} s of CPU", file=sys.stderr)
         after = self.score(truth, out) if result.get("improved") else "kept"
-        cells += [name, before, after, f"{hard.now_ms / 1000:.0f}", result.get("fault") or ""]
+        cells += [
+            name,
+            warned,
+            before,
+            after,
+            f"{hard.now_ms / 1000:.0f}",
+            result.get("fault") or "",
+        ]
         return [*cells, f"{hard.plant.hardest_impact_m_s:.2f}"]
 
 
 def main(case: str, first: str = "0", last: str = "9", keep_in: str | None = None) -> None:
-    columns = "Rig", "Board", "Change", f"Before, of {EPISODES}", "After", "Rig, s", "Fault"
+    columns = (
+        "Rig",
+        "Board",
+        "Change",
+        "Warned",
+        f"Before, of {EPISODES}",
+        "After",
+        "Rig, s",
+        "Fault",
+    )
     print_heading(*columns, "Impact after homing, m/s")
     with tempfile.TemporaryDirectory() as temporary:
         for seed in range(int(first), int(last) + 1):

@@ -28,7 +28,7 @@ from trainer.runs.run import Run, TrainingResult
 
 RIG_STEPS = 5_000_000
 # Someone is waiting, so a policy that is good but has not solved its task is tried all the same.
-USUAL_STEPS, TRIAL_STEPS = 1_200_000, 2_400_000
+USUAL_STEPS = 1_200_000  # and as many again, if it is not good by then
 CHECKPOINT_EVERY_S = 5.0
 WORK_PER_CHECKPOINT = 25  # times what writing the last one took, if that is longer
 
@@ -74,9 +74,11 @@ def train(
     return result
 
 
-def train_for_trial(rig: Source, out: Path, keys: Keys | None = None) -> TrainingResult:
+def train_for_trial(
+    rig: Source, out: Path, keys: Keys | None = None, usual_steps: int = USUAL_STEPS
+) -> TrainingResult:
     """Goes on with any run in `out`. Raises KeyboardInterrupt if it is stopped."""
-    for steps in (USUAL_STEPS, TRIAL_STEPS):
+    for steps in (usual_steps, 2 * usual_steps):
         trained = train(
             rig, out, steps=steps, resume=(out / "checkpoint.pt").exists(), settings=keys
         )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from firmware_protocol.integers import FULL_DUTY
-from runtime.policy.motion import JointMotion, samples, span_of
+from runtime.policy.motion import JointMotion, judged_samples, samples, span_of
 from runtime.policy.signals import Flags, Floats
 from runtime.rig.randomise import Randomise
 from runtime.rig.schema import Settings
@@ -13,8 +13,8 @@ from sim.episodes import Episodes, Step
 from trainer.evaluation import Player, Stream
 
 RIGS, PRACTICE_S = 128, 3.0
-QUIET_SHARE = 0.3  # of the RMS acceleration
-RARE = 0.01  # the share of samples that pass the limit
+QUIET_SHARE = 0.5  # of the RMS of the first term
+RARE = 0.01  # the share of rigs beyond each end of the usual range
 
 
 def usual_motion(
@@ -27,17 +27,27 @@ def usual_motion(
         return None
     motion = {}
     for name, *each in zip(settings.joints, *(samples(*p, settings) for p in plays), strict=True):
-        terms = np.concatenate([terms.reshape(-1, terms.shape[-1]) for terms, _ in each])
-        accelerations = np.concatenate([accelerations.ravel() for _, accelerations in each])
-        known = np.isfinite(accelerations + terms.sum(axis=1))
-        terms, accelerations = terms[known], accelerations[known]
-        if not accelerations.any():
-            return None
-        weights = tuple(map(_rounded, np.linalg.lstsq(terms, accelerations)[0]))
-        quiet = _rounded(QUIET_SHARE * np.sqrt(np.mean(accelerations**2)))
-        misfits = JointMotion(weights, quiet, 1.0).misfits(terms, accelerations)
-        motion[name] = JointMotion(weights, quiet, _rounded(np.quantile(misfits, 1 - RARE) + 1e-6))
-    return motion
+        if fitted := _fitted(each, judged_samples(settings)):
+            motion[name] = fitted
+    return motion or None
+
+
+def _fitted(each: list[tuple[Floats, Floats]], judged: int) -> JointMotion | None:
+    """None if the joint is too seldom lively."""
+    terms = np.concatenate([terms.reshape(-1, terms.shape[-1]) for terms, _ in each])
+    accelerations = np.concatenate([accelerations.ravel() for _, accelerations in each])
+    known = np.isfinite(accelerations + terms.sum(axis=1))
+    if not accelerations[known].any():
+        return None
+    weights = tuple(map(_rounded, np.linalg.lstsq(terms[known], accelerations[known])[0]))
+    quiet = _rounded(QUIET_SHARE * abs(weights[0]) * np.sqrt(np.mean(terms[known, 0] ** 2)) + 1e-9)
+    rigs = (rig for part in each for rig in JointMotion(weights, quiet, (1, 1)).responses(*part).T)
+    lively = [responses[np.isfinite(responses)][:judged] for responses in rigs]
+    medians = [np.median(responses) for responses in lively if len(responses) >= judged / 2]
+    if len(medians) < RIGS / 4:
+        return None
+    low, high = map(_rounded, np.quantile(medians, [RARE, 1 - RARE]))
+    return JointMotion(weights, quiet, (low, high))
 
 
 class _Measured(Episodes):

@@ -13,6 +13,7 @@ from runtime.rig.identified import FittedRanges
 
 GROUPS = 6  # of consecutive windows
 DEVIATIONS = 2.0
+FRICTION_DUTY, LEAST_FRICTION_FLOOR = 0.04, 0.2  # the first is the most that its floor may add
 # The same link on another day, or on another computer.
 FASTER_S, SLOWER_S = 0.005, 0.008
 
@@ -66,7 +67,8 @@ def ranges_of(fit: Fit, link_delays_s: Floats, own: bool) -> FittedRanges:
             elif value > spread:  # a friction too small to measure may be scaled by anything
                 halves.append(math.log(1 + spread / value))
         if halves:
-            half = min(max(*halves, width.floor), width.ceiling)
+            floor = _friction_floor(fit) if key == "friction_scale" else width.floor
+            half = min(max(*halves, floor), width.ceiling)
             ranges[key] = (-half, half) if key.endswith("_duty") else np.exp([-half, half])
     if parameters.freedom.motors:
         ranges["delay_s"] = _delays_s(fit, link_delays_s)
@@ -75,6 +77,17 @@ def ranges_of(fit: Fit, link_delays_s: Floats, own: bool) -> FittedRanges:
         for key, (low, high) in ranges.items():
             ranges[key] = min(low, getattr(given, key)[0]), max(high, getattr(given, key)[1])
     return FittedRanges(**{key: _rounded(*pair) for key, pair in ranges.items()})
+
+
+def _friction_floor(fit: Fit) -> float:
+    """Lower on a stiff rig, where the usual one would draw rigs that their motor hardly moves."""
+    rig, floor = fit.candidate.rig, WIDTHS["friction_scale"].floor
+    assert rig.physics
+    for motor in rig.settings.motors.values():
+        stall = motor.stall_force_n or motor.stall_torque_n_m
+        if stall and (friction := rig.physics.joints[motor.joint].frictionloss):
+            floor = min(floor, math.log(1 + FRICTION_DUTY * stall / friction))
+    return max(floor, LEAST_FRICTION_FLOOR)
 
 
 def longest_delay_s(fit: Fit) -> float:

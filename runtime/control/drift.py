@@ -1,5 +1,6 @@
 """Noticing that a rig no longer moves like those that its policy was trained on."""
 
+import statistics
 from collections.abc import Callable
 
 import numpy as np
@@ -8,14 +9,11 @@ from firmware_protocol.integers import FULL_DUTY
 from firmware_protocol.messages import Status
 from runtime.control.machine import Tick
 from runtime.policy.card import Card
-from runtime.policy.motion import samples, span_of
+from runtime.policy.motion import judged_samples, samples, span_of
 from runtime.rig.schema import Settings
 
 LOOK_EVERY_S = 1.0
-# Time beyond the limit counts for a warning, and time within it counts a little against. So a
-# shove is forgotten, and the same misfit in every swing is not.
-WARN_AFTER_S, FORGETTING = 1.0, 0.1
-CLEARLY = 1.15  # times the limit: a real rig always has something that the simulator lacks
+MARGIN = 0.05  # beyond the usual range, as a real rig always has something that the simulator lacks
 
 
 class DriftWatch:
@@ -26,9 +24,9 @@ class DriftWatch:
         self._joints = [list(settings.joints).index(name) for name in self._trained.joints]
         self._motors = [list(settings.motors).index(name) for name in self._trained.motors]
         self._span, self._stride = span_of(settings)
-        self._period_s = 1 / settings.board.rate_hz
+        self._judged = judged_samples(settings)
         self._ticks: list[Tick] = []
-        self._suspect_s = dict.fromkeys(self._trained.joints, 0.0)
+        self._responses = {name: list[float]() for name in self._expected or ()}
 
     def __call__(self, tick: Tick) -> None:
         if self._expected and tick.phase == "policy" and tick.state.status == Status.ARMED:
@@ -51,15 +49,21 @@ class DriftWatch:
             positions[:, self._joints], duties[:, self._motors] / FULL_DUTY, self._trained
         )
         for name, sampled in zip(self._trained.joints, each, strict=True):
-            expected = self._expected[name]
-            for misfit in expected.misfits(*sampled).tolist():
-                change = 1.0 if misfit > CLEARLY * expected.limit else -FORGETTING
-                suspect_s = self._suspect_s[name] + change * self._stride * self._period_s
-                self._suspect_s[name] = max(suspect_s, 0.0)
-            if self._suspect_s[name] >= WARN_AFTER_S:
-                self._expected = None
-                self._warn(
-                    f"The {name} has drifted from the motion that the policy was trained for. "
-                    "If its load, supply or friction has changed, run `poise finetune`."
-                )
-                return
+            if expected := self._expected.get(name):
+                found, responses = expected.responses(*sampled), self._responses[name]
+                responses += found[np.isfinite(found)].tolist()
+                if len(responses) >= self._judged:
+                    median, (low, high) = statistics.median(responses), expected.usual
+                    responses.clear()
+                    if not low - MARGIN <= median <= high + MARGIN:
+                        self._expected = None
+                        self._warn(self._described(name, median))
+                        return
+
+    def _described(self, joint: str, response: float) -> str:
+        cause = "its motor" if joint in self._trained.driven_joints else "gravity"
+        return (
+            f"The {joint} has drifted from the motion that the policy was trained for: it answers "
+            f"{cause} about {response:.1f} times as strongly. If its load, supply or friction has "
+            "changed, run `poise finetune`."
+        )

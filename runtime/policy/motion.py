@@ -18,18 +18,26 @@ from runtime.tables import Table
 
 SMOOTHING_S = 0.2  # far longer than the link's jitter, and shorter than a swing
 SAMPLES_PER_S = 25  # at most
+JUDGED_S = 1.2  # of lively motion: over twice as long as a shove
 
 
 class JointMotion(Table, frozen=True):
-    weights: Annotated[tuple[float, ...], Meta(max_length=64)]  # of the terms, in their order
-    quiet: Positive  # an acceleration that is lost in friction and noise
-    limit: Positive  # the misfit that the rigs of training seldom passed
+    """Its first term is what mainly moves the joint: its motor, or else gravity."""
 
-    def misfits(self, terms: Floats, accelerations: Floats) -> Floats:
-        """The error, as a share of the parts that the sum is made of."""
-        parts = terms * self.weights
-        sizes = np.sqrt(np.square(parts).sum(axis=-1) + self.quiet**2)
-        return np.asarray(np.abs(parts.sum(axis=-1) - accelerations) / sizes)
+    weights: Annotated[tuple[float, ...], Meta(min_length=1, max_length=64)]
+    quiet: Positive  # while the first term gives less acceleration, it is lost in the rest
+    usual: tuple[float, float]  # the lowest and highest median response in training
+
+    def responses(self, terms: Floats, accelerations: Floats) -> Floats:
+        """To the first term: 1 if it is as fitted. NaN where it is too quiet to tell."""
+        main = terms[..., 0] * self.weights[0]
+        main[np.abs(main) < self.quiet] = np.nan
+        return np.asarray(1 + (accelerations - terms @ self.weights) / main)
+
+
+def judged_samples(settings: Settings) -> int:
+    """How many responses go into one median."""
+    return round(JUDGED_S * settings.board.rate_hz / span_of(settings)[1])
 
 
 def span_of(settings: Settings) -> tuple[int, int]:
@@ -49,12 +57,14 @@ def samples(positions: Floats, duties: Floats, settings: Settings) -> list[tuple
     pushes, found = np.diff(steps, axis=1) * rate_hz, []
     for j, (name, joint) in enumerate(settings.joints.items()):
         terms = [speeds[j], np.sign(speeds[j]), np.ones_like(places[j])]
-        terms += [] if joint.slides or joint.home == "none" else [np.sin(places[j])]
+        if not joint.slides and joint.home != "none":
+            terms.insert(0, np.sin(places[j]))
         for m, motor in enumerate(settings.motors.values()):
             if motor.joint == name:
                 duty, (backwards, forwards) = duties[..., m], motor.dead_bands
                 effort = duty - np.clip(duty, -backwards, forwards)
-                terms += [effort[1:-1], effort[2:], np.abs(effort[1:-1]) * speeds[j]]
+                mean, rise = (effort[2:] + effort[1:-1]) / 2, effort[2:] - effort[1:-1]
+                terms = [mean, *terms, rise, np.abs(mean) * speeds[j]]
         for k in (k for k in range(len(joints)) if k != j):
             sine, cosine = np.sin(places[[j, k]]), np.cos(places[[j, k]])
             terms += [pushes[k]]
@@ -73,7 +83,7 @@ def check_motion(motion: Mapping[str, JointMotion], settings: Settings) -> None:
         np.tile(rows, len(settings.joints)), np.tile(rows, len(settings.motors)), settings
     )
     sizes = {name: terms.size for name, (terms, _) in zip(settings.joints, at_rest, strict=True)}
-    if sizes != {name: len(each.weights) for name, each in motion.items()}:
+    if any(sizes.get(name) != len(each.weights) for name, each in motion.items()):
         raise ValueError("its motion does not fit its rig")
 
 

@@ -40,7 +40,8 @@ class Lived:
     def __init__(self, recorded: Recorded, rows: NDArray[np.int64], rig: Rig, task: str) -> None:
         """`rows` are all those of one episode."""
         self._rig, self._rules = rig, TaskRules(rig, rig.task(task), 1)
-        settings, last = rig.settings, rows[-1]
+        settings, rows = rig.settings, _until_it_ended(recorded, rows)
+        last = rows[-1]
 
         def table(headings: list[str]) -> Floats:
             if missing := [heading for heading in headings if not recorded.holds(heading)]:
@@ -187,6 +188,13 @@ class Lived:
             observer.update(counts[row], np.array([ticks]), actions[row - 1, None])
             seen.append(observer.observe())
         return np.concatenate(seen)
+
+
+def _until_it_ended(recorded: Recorded, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+    """To the board's first fault, or else to the state after the host's last answer."""
+    faulted = np.flatnonzero(recorded.has("status", "fault")[rows])
+    answered = np.flatnonzero(np.isfinite(recorded[f"{recorded.motors[0]}_command"][rows]))
+    return rows[: faulted[0] + 1 if len(faulted) else answered.max(initial=-1) + 2]
 
 
 def _on_time(recorded: Recorded, rows: NDArray[np.int64], period_ms: int) -> Flags:

@@ -48,6 +48,8 @@ def open_folder(order: Order) -> tuple[Rig, Folder]:
     if not order.run and not order.algo:
         raise BadInput("Name the RUN to improve, or learn from nothing with --algo sac.")
     rig, start = load_rig(order.rig), _starting_file(order)
+    if not rig.settings.safety.max_resets and not order.is_offline:
+        raise BadInput("max_resets = 0 forbids the resets that this needs; raise it in rig.toml.")
     task = rig.task_name(order.task)
     if start:
         card = card_of(Policy(start))

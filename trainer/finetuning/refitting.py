@@ -22,6 +22,7 @@ from trainer.training import train_for_trial
 
 BLOCK_S, LEAST_S = 1.0, 8.0
 LIVELY_SHARE = 0.1  # of the motion of the liveliest tenth of the blocks
+STEPS = 500_000  # fewer than a first training takes, as it goes on from one
 CLEAR_LEAD = 0.03  # in success rate
 
 
@@ -36,7 +37,7 @@ class Refitting:
         rig = self._corrected(out)
         keys = {"task": journal.task, "seed": (self._seed + journal.rounds) % 2**32}
         transplant(self._folder.round(journal.best) / "checkpoint.pt", rig, keys, out)
-        after = train_for_trial(rig, out, keys).success_rate or 0.0
+        after = train_for_trial(rig, out, keys, STEPS).success_rate or 0.0
         best = self._folder.policy(journal.best)
         if any(misfits_of(card_of(best).rig.settings, journal.task, rig.settings)):
             return True

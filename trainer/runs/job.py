@@ -49,6 +49,11 @@ class Job(Table, frozen=True):
     def learning(self) -> LearnerSettings:
         return convert(self.settings, ALGORITHMS[self.options.algo].settings)
 
+    @property
+    def learning_keys(self) -> Keys:
+        """A setting that is newer than the run is as it was before it existed, and no default."""
+        return msgspec.to_builtins(self.learning)
+
 
 def new_job(sources: Sequence[Source], keys: Keys) -> tuple[Job, list[Rig]]:
     """Also returns the rigs with their folders, which a stored job doesn't keep."""
@@ -89,19 +94,19 @@ def resumed_job(
     job: Job, sources: Sequence[Source], keys: Keys, out: object
 ) -> tuple[Job, list[Rig]]:
     """Keys that are not given stay as they were. Those that are must agree, but for a few."""
+
+    def demand(same: dict[str, bool]) -> None:
+        for what in (what for what, is_same in same.items() if not is_same):
+            raise BadInput(f"{out} began with another {what}; use that, or start in a new folder.")
+
     algo = _table(keys, Options).algo if "algo" in keys else job.options.algo
     on_rigs = not any(map(_is_gym_id, sources))
-    same = {"algorithm": algo == job.options.algo, "rig or environment": on_rigs == bool(job.rigs)}
-    if all(same.values()):
-        before = msgspec.to_builtins(job.options) | job.settings
-        before |= msgspec.to_builtins(job.environment) or {}
-        foreign = ("ids", *(GYM_KEYS if job.rigs else RIG_KEYS))
-        again, rigs = new_job(
-            sources, merged({k: before[k] for k in before if k not in foreign}, keys)
-        )
-        same = _likeness(job, again)
-    for what in (what for what, is_same in same.items() if not is_same):
-        raise BadInput(f"{out} began with another {what}; use that, or start in a new folder.")
+    demand({"algorithm": algo == job.options.algo, "rig or environment": on_rigs == bool(job.rigs)})
+    before = msgspec.to_builtins(job.options) | job.learning_keys
+    before |= msgspec.to_builtins(job.environment) or {}
+    foreign = ("ids", *(GYM_KEYS if job.rigs else RIG_KEYS))
+    again, rigs = new_job(sources, merged({k: before[k] for k in before if k not in foreign}, keys))
+    demand(_likeness(job, again))
     return again, rigs
 
 

@@ -19,7 +19,7 @@ def transplant(checkpoint_path: Path, rig: Rig, keys: Keys, out: Path) -> None:
     if not checkpoint_path.exists():
         return
     old = Checkpoint(checkpoint_path)
-    job, rigs = new_job([rig], old.job.settings | {"algo": old.job.options.algo} | keys)
+    job, rigs = new_job([rig], old.job.learning_keys | {"algo": old.job.options.algo} | keys)
     with closing(RigRun(job, rigs, out, None, "cpu")) as run:
         with suppress(BadInput):  # the task now observes other things, so it starts from nothing
             old.restore(run.learner.inherit)

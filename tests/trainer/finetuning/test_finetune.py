@@ -1,0 +1,172 @@
+import json
+import os
+import signal
+from dataclasses import replace
+
+import pytest
+
+from firmware_protocol.messages import Status
+from runtime import Policy
+from runtime.cli import main
+from runtime.link import ports
+from runtime.policy.file import card_of
+from sim.virtual.options import parse_options
+from sim.virtual.port import VirtualPort
+from tests.calibration.hard_plant import Truth
+from tests.calibration.hard_rig import HardRig
+from tests.calibration.scripted import scripted
+from tests.rigs import WatchedRig, edited_rig, last_json, rig_folder, virtual_port, write_policy
+from tests.trainer.finetuning.proof import successes
+from trainer.finetuning import direct, refitting, rehearsal
+from trainer.finetuning.refitting import Refitting
+from trainer.recorded import Recorded
+
+HEAVY = replace(Truth(), pole_m=0.5, tip_kg=0.1)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def takes(out):
+    return [path.stem.partition("-")[2] for path in sorted(out.glob("recordings/*.csv"))]
+
+
+@pytest.fixture
+def finetune(capsys, monkeypatch):
+    """Runs the command on a port of the test's own, and gives its status and result."""
+
+    def run(port, *words):
+        monkeypatch.setattr(ports, "SerialPort", lambda name, baud: port)
+        words += ("--port", "bench", "--uncalibrated") if port else ()
+        status = main(["finetune", *map(str, words), "--yes", "--json"])
+        return status, last_json(capsys.readouterr().out)
+
+    return run
+
+
+def test_a_changed_rig_is_restored_across_interruptions(
+    tmp_path, trained_policy, finetune, monkeypatch
+):
+    """And on the way, on a desktop with no port."""
+    monkeypatch.setattr(refitting, "STEPS", 150_000)
+    run, folder, out = trained_policy.parent, rig_folder(tmp_path / "rig"), tmp_path / "out"
+    hard, before = HardRig(tmp_path / "truth", HEAVY), contents(run) | contents(folder)
+    command = run, "--rig", folder, "--out", out
+
+    def ctrl_c(*given):
+        assert hard.state.status == Status.DISARMED
+        os.kill(os.getpid(), signal.SIGINT)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Refitting, "propose", ctrl_c)
+        status, result = finetune(hard.replug(), *command)
+    assert (status, result["error"], result["starting_success_rate"]) == (1, "Interrupted.", 0)
+    assert takes(out) == ["trial-0", "excite"]
+
+    log = tmp_path / "laptop.csv"
+    words = "run", run, "--rig", folder, "--uncalibrated", "--seconds", 10, "--log", log
+    assert "finetune" in scripted(hard, *words)[1][-1]["drift"]
+    status, result = finetune(None, *command, "--recording", log, "--recording", log)
+    assert (status, result["improved"], len(takes(out))) == (0, False, 3)
+    assert (out / "policy.onnx").read_bytes() == trained_policy.read_bytes()
+    assert card_of(Policy(result["candidate"])).rig.identified
+
+    status, result = finetune(hard.replug(), *command)
+    assert (status, result["improved"], result["candidate"]) == (0, True, None)
+    assert takes(out)[3:] == ["trial-1"] * 2
+    assert result["rig_seconds"] < 120
+    assert hard.plant.hardest_impact_m_s == 0
+    assert all(successes(hard, out, folder, 2))
+    assert contents(run) | contents(folder) == before
+    assert finetune(object(), *command) == (0, result)  # nothing is left to do, so nothing opens
+
+
+def test_balance_is_learned_from_nothing_across_an_unplug(tmp_path, cartpole, finetune):
+    short = {"[tasks.balance]\nepisode_s = 10": "[tasks.balance]\nepisode_s = 2"}
+    rig, out = edited_rig(tmp_path / "rig", short), tmp_path / "out"
+    command = "--algo", "sac", "--task", "balance", "--rig", tmp_path / "rig", "--out", out
+    status, result = finetune(virtual_port(rig, "unplug@20"), *command)
+    assert (status, result["fault"], result["policy"]) == (1, "unplugged", None)
+    finished = contents(out / "recordings")
+    assert len(finished) > 4
+
+    status, result = finetune(port := virtual_port(rig), *command)
+    assert (status, result["success_rate"], result["episodes"] >= 6) == (0, 1, True)
+    assert result["rig_seconds"] < 240
+    assert finished.items() <= contents(out / "recordings").items()
+    homed_ms = port.rig.armed_at_ms
+    assert max(map(abs, port.rig.position_log[homed_ms:])) < 0.77 / 2
+
+
+@pytest.mark.parametrize("algo", ["sac", "ppo"])
+def test_a_worse_candidate_never_replaces_a_good_policy(
+    tmp_path, balance_policy, finetune, monkeypatch, algo
+):
+    monkeypatch.setattr(rehearsal, "IMITATION_ROUNDS", 0)  # so its candidates know nothing
+    monkeypatch.setattr(rehearsal, "STEPS", 1)
+    monkeypatch.setattr(direct, "MOST_BATCHES", 5)
+    rig = edited_rig(tmp_path / "rig", {"balance]\nepisode_s = 10": "balance]\nepisode_s = 3"})
+    command = "--algo", algo, "--rig", tmp_path / "rig", "--out", tmp_path / "out", "--minutes", 1
+    status, result = finetune(virtual_port(rig), balance_policy, *command)
+    assert (status, result["improved"], result["rig_seconds"] <= 60) == (0, False, True)
+    assert "trial-1" in takes(tmp_path / "out")
+    assert (tmp_path / "out/policy.onnx").read_bytes() == balance_policy.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("option", "fault"),
+    [("freeze=pole@1", "frozen_encoder"), ("jam@1", "stall"), ("estop@1", "estop")],
+)
+def test_a_fault_ends_it_with_the_motor_off(
+    tmp_path, cartpole, trained_policy, finetune, option, fault
+):
+    port = virtual_port(cartpole, option)
+    status, result = finetune(port, trained_policy, "--rig", "cartpole", "--out", tmp_path)
+    assert (status, result["fault"], result["episodes"]) == (1, fault, 0)
+    assert port.rig.off_at_ms() - port.rig.injected_at_ms < 1500
+
+
+def test_a_hard_worked_motor_is_rested_before_the_board_must_stop_it(
+    tmp_path, trained_policy, finetune, monkeypatch
+):
+    rig = edited_rig(tmp_path / "rig", {"max_rms_duty = 0.6": "max_rms_duty = 0.26"})
+    port = VirtualPort(WatchedRig(rig, 0, parse_options("", rig.settings).faults))
+    command = "--rig", tmp_path / "rig", "--out", tmp_path / "out"
+    monkeypatch.setattr("trainer.finetuning.ground.excite", lambda *_: signal.raise_signal(2))
+    result = finetune(port, trained_policy, *command)[1]
+    assert (result["fault"], result["starting_success_rate"]) == (None, 0)
+    trial, rest = map(Recorded, sorted(tmp_path.glob("out/recordings/*")))
+    assert list(trial.faults().values())[-1] == "overload"
+    assert not trial.has("status", "fault")[trial.has("phase", "policy", "reset")].any()
+    assert (rest["drive_duty"] == 0).sum() * rest.period_s > 5
+
+
+def test_bad_input_is_refused_before_anything_is_written(tmp_path, cartpole, finetune):
+    run, out, other = tmp_path / "run", tmp_path / "out", tmp_path / "other"
+    for folder in (run, other):
+        folder.mkdir()
+        write_policy(folder / "policy.onnx", cartpole)
+    (notes := tmp_path / "notes.csv").write_text("time_s,tick\n1,2\n")
+    for words, message in [
+        (["--out", out], "Name the RUN"),
+        ([run, "--out", run], "never changed"),
+        ([run, "--out", run / "inner"], "never changed"),
+        ([run, "--out", other], "no fine-tuning"),
+        ([run, "--out", out, "--minutes", "nan"], "--minutes"),
+        ([run, "--out", out, "--task", "balance"], "trained for the task swingup"),
+        ([run, "--out", out, "--recording", notes], "no recording of Poise's"),
+        ([run, "--out", out, "--recording", notes, "--algo", "ppo"], "its own exploring"),
+        ([tmp_path / "none", "--out", out], "Cannot read"),
+    ]:
+        before = contents(tmp_path)
+        status, result = finetune(None, *words, "--rig", "cartpole")
+        assert (status, message in result["error"], contents(tmp_path)) == (2, True, before), (
+            message
+        )
+
+    out.mkdir()
+    journal = {"format": 1, "start": "another", "task": "swingup", "algo": None}
+    for text, message in [(journal, "another policy"), (journal | {"format": 2}, "upgrade")]:
+        (out / "finetune.json").write_text(json.dumps(text))
+        assert message in finetune(None, run, "--rig", "cartpole", "--out", out)[1]["error"]
