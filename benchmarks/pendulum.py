@@ -25,9 +25,13 @@ from trainer.training import new_run
 
 NAME, GOAL, SEEDS = "Pendulum-v1", -200, range(5)
 SCREENING, EPISODES, TEST_EVERY_STEPS, MOST_STEPS = 5, 50, 250, 30_000
-# The learning rate is that of the RL Zoo. The smaller networks are the quickest that were found.
+# That is the RL Zoo's learning rate. Each trainer also has smaller networks, tuned for this task.
 ZOO = {"learning_rate": 1e-3}
 SMALL = {"learning_rate": 3e-3, "tau": 0.02, "policy_kwargs": {"net_arch": [64, 64]}}
+OUR_SMALL = {
+    "actor_hidden": (64, 64), "critic_hidden": (64, 64), "learning_rate": 3e-3,
+    "target_share": 0.03, "warm_up_steps": 400,
+}  # fmt: skip
 
 Act = Callable[[np.ndarray], np.ndarray]  # a batch of observations to actions from -1 to 1
 Training = Iterator[tuple[int, Act]]  # after each stretch: the steps so far, and the policy
@@ -37,8 +41,9 @@ def rescaled() -> gymnasium.Env:
     return gymnasium.wrappers.RescaleAction(gymnasium.make(NAME), np.float32(-1), np.float32(1))
 
 
-def poise(seed: int) -> Training:
-    with closing(new_run(*new_job([NAME], {"algo": "sac", "seed": seed}), Path(), None)) as run:
+def poise(seed: int, **keys: object) -> Training:
+    keys |= {"algo": "sac", "seed": seed}
+    with closing(new_run(*new_job([NAME], keys), Path(), None)) as run:
         run.review, run.ROW_STEPS = lambda row, max_steps: None, TEST_EVERY_STEPS
         while True:
             run.advance(MOST_STEPS, lambda: False)
@@ -97,6 +102,7 @@ def time_to_goal(training: Training) -> tuple[float, int]:
 def main() -> None:
     trainers = {
         "Poise": poise,
+        "Poise, small": lambda seed: poise(seed, **OUR_SMALL),
         "Stable-Baselines3, the RL Zoo's": lambda seed: stable_baselines(seed, **ZOO),
         "Stable-Baselines3, small": lambda seed: stable_baselines(seed, **SMALL),
     }

@@ -32,14 +32,15 @@ from trainer.training import new_run
 from trainer.worlds.rigs import RigWorld
 
 SEEDS = range(5)
-RIG, TASK, PRACTICE_S = load_rig("cartpole"), "swingup", 4.0
+RIG, TASK, PRACTICE_S = load_rig("cartpole"), "swingup", 3.2
 SCREENING, TEST = (24, 0.8), (512, GOOD_RATE)  # rigs, and the share that must succeed
 FIRST_TEST_S, TEST_GROWTH = 1.0, 1.05
 PATIENCE = 35  # a peer is stopped at this many times Poise's median
 
+# The best of a search by hand, on other seeds than these.
 TUNED = {
-    "envs": 256, "n_steps": 32, "batch_size": 1024, "n_epochs": 4, "learning_rate": 3e-3,
-    "gamma": 0.98, "ent_coef": 0.0, "log_std_init": -0.7, "pi": [32, 32], "vf": [64, 64],
+    "envs": 256, "n_steps": 16, "batch_size": 1024, "n_epochs": 8, "learning_rate": 3e-3,
+    "gamma": 0.987, "gae_lambda": 0.97, "log_std_init": 0.0, "pi": [32, 32], "vf": [48, 48],
 }  # fmt: skip
 
 

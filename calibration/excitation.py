@@ -10,10 +10,9 @@ from firmware_protocol.board import RECOVERABLE
 from firmware_protocol.integers import FULL_DUTY
 from firmware_protocol.messages import Mode
 from runtime.control import homing
-from runtime.control.braking import brake, opposing_duty
+from runtime.control.braking import halt, opposing_duty
 from runtime.control.creep import recentre
 from runtime.control.machine import Machine
-from runtime.control.supervisor import BRAKING_S
 from runtime.faults import RigFault, fault_name
 from runtime.rig.hardware import Motor
 
@@ -72,23 +71,16 @@ def excite(machine: Machine, seconds: float = USUAL_S) -> list[str]:
     ]
     while (seconds := seconds - _drive(machine, steps, seconds, GENTLER ** len(trips))) > 0:
         trips.append(fault_name(machine.tick.state.fault))
-        machine.forget_spans()
-        _stop(machine)
+        halt(machine)
         homing.check_shaken(machine)
         if len(trips) > machine.settings.safety.max_resets:
             raise RigFault("too_many_resets", trips[-1])
         machine.clear()
         recentre(machine)
-    _stop(machine)
+    halt(machine)
     machine.clear()
     recentre(machine)
     return trips
-
-
-def _stop(machine: Machine) -> None:
-    machine.phase = "reset"
-    brake(machine)
-    machine.wait(BRAKING_S, tolerate=RECOVERABLE)
 
 
 def _drive(machine: Machine, steps: list[_Steps], seconds: float, strength: float) -> float:

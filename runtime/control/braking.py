@@ -10,7 +10,7 @@ from runtime.control.machine import Machine
 from runtime.rig.hardware import Joint, Motor
 
 STRONG_DUTY, RINGING_S = 0.3, 0.15
-LONGEST_S = 3.0
+BRAKING_S, LONGEST_S = 0.6, 3.0
 STILL_SHARE, CALM_SHARE = 0.01, 0.03  # of the speed that earns full duty
 CALM_S = 0.3  # a joint that a pole swings to and fro is never calm for so long
 
@@ -23,6 +23,16 @@ def brake(machine: Machine, tolerate: Sequence[Fault] = RECOVERABLE) -> None:
             machine.disarm()
         _drive_to_rest(machine, joints, tolerate)
     machine.disarm()
+
+
+def halt(
+    machine: Machine, wait_s: float = BRAKING_S, tolerate: Sequence[Fault] = RECOVERABLE
+) -> None:
+    """The first step of a reset. The joints' spans then show whether the braking shook them."""
+    machine.phase = "reset"
+    machine.forget_spans()
+    brake(machine, tolerate)
+    machine.wait(wait_s, tolerate)
 
 
 def opposing_duty(joint: Joint, motor: Motor, speed: float) -> float:

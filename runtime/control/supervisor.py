@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from firmware_protocol.board import RECOVERABLE
 from firmware_protocol.messages import Mode, Status
 from runtime.control import homing
-from runtime.control.braking import brake
+from runtime.control.braking import halt
 from runtime.control.creep import recentre
 from runtime.control.grasp import grasp
 from runtime.control.machine import Machine
@@ -22,7 +22,6 @@ from runtime.rig.task import StartUpright, Task
 from runtime.task.orders import Orders
 from runtime.task.single import SingleJudge
 
-BRAKING_S = 0.6
 STEADY_S = 0.3  # a pole passing through upright is not being held there
 
 
@@ -176,10 +175,8 @@ class Supervisor:
 
     def _reset(self, reason: str) -> None:
         machine, outcome = self._machine, self._outcome
-        machine.phase, outcome.upright_s = "reset", 0.0
-        machine.forget_spans()
-        brake(machine)
-        machine.wait(BRAKING_S, tolerate=RECOVERABLE)
+        outcome.upright_s = 0.0
+        halt(machine)
         if self._dry_run:
             return
         # A frozen pole encoder sends the cart into the travel guard, and must not earn a reset.

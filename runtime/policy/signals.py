@@ -7,7 +7,7 @@ keeps the same state in plain floats (`single.py`), around the same formulas and
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from firmware_protocol.integers import FULL_DUTY
 from runtime.policy.formulas import COMPENSATION_RAMP, GoalLimits, unrounded_duty
@@ -114,16 +114,6 @@ class Observer:
         speeds = (positions - self.positions) * (self._rate_hz / ticks[:, None])
         self._readings[rows, 1:] = self._readings[rows, :-1]
         self._readings[rows, 0] = self._reading(positions, speeds, np.clip(actions, -1, 1))[rows]
-
-    def catch_up(self, counts: Integers, ticks: int, actions: Floats, wanted: ArrayLike) -> None:
-        """For a single rig, whose state comes `ticks` after the last; 0 if it is the first."""
-        for _ in range(ticks):
-            self.goals.advance()
-        if ticks:
-            self.update(counts, np.array([ticks]), actions)
-        else:
-            self.reset(counts)
-        self.goals.wanted[0] = wanted
 
     def observe(self) -> NDArray[np.float32]:
         everything = self._readings.reshape(len(self._readings), -1)

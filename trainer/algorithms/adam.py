@@ -87,9 +87,10 @@ class WhitenedAdam(Adam):
         for weight, bias in itertools.pairwise(self._parameters):
             if weight.ndim == 2 and bias.shape == weight.shape[:1]:
                 span, size = slice(first, first + weight.numel() + len(bias)), weight.shape[1] + 1
-                blocks = (x[span].view(size, -1) for x in (self.gradient, self._turned, self._mean))
+                wholes = self.gradient, self._turned, self._mean
+                gradient, turned, mean = (whole[span].view(size, -1) for whole in wholes)
                 axes = torch.eye(size, device=weight.device)
-                self._layers.append(_Layer(*blocks, axes, torch.zeros_like(axes)))
+                self._layers.append(_Layer(gradient, turned, mean, axes, torch.zeros_like(axes)))
             first += weight.numel()
 
     def _move(self) -> None:

@@ -9,7 +9,7 @@ from scipy.stats import betabinom, ttest_ind_from_stats
 from trainer.finetuning.lived import Score
 
 LEAST_EPISODES, MOST_EPISODES = 2, 5  # of each policy
-SURE = 0.9  # the chance that one succeeds more often than the other
+SURE = 0.89  # the chance that one succeeds more often: two of two against none of one gives 0.9
 FLUKE = 0.025  # the chance of such returns, if neither were the better
 
 

@@ -2,11 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
 
 import click
-import numpy as np
 
 from runtime.control.round_trip import refuse_slow_link
 from runtime.control.session import Session
@@ -21,9 +18,10 @@ from trainer.finetuning.contest import LEAST_EPISODES, is_better
 from trainer.finetuning.direct import Direct
 from trainer.finetuning.folder import Take
 from trainer.finetuning.ground import Ground
-from trainer.finetuning.lived import Lived, Score
+from trainer.finetuning.lived import Lived, success_rate
 from trainer.finetuning.order import Order, open_folder
 from trainer.finetuning.refitting import Refitting
+from trainer.finetuning.result import FinetuneResult, result_of
 from trainer.networks import one_thread
 from trainer.policy_files import with_provenance
 
@@ -33,45 +31,6 @@ BATCH_S, BATCH_EPISODES = 15.0, 4  # of exploring, between lessons: whichever co
 STINT_S = 180.0  # of exploring, between trials
 PROMISING, PROVING_EPISODES = 6, 6  # successes in a row: with noise, and of the final policy
 TRIAL_EPISODES = 6  # for which time is kept at the end
-# The stall guard follows the calibration, and no fit may loosen it.
-STALL_ADVICE = (
-    "If nothing is jammed or unplugged, the motor now needs more duty to start than it did; "
-    "measure that with `poise calibrate RIG --only direction`."
-)
-
-
-@dataclass
-class FinetuneResult:
-    passed: bool = False  # the best policy succeeds on the rig; with no port, there is a candidate
-    improved: bool = False  # the best policy is not the starting one
-    error: str | None = None
-    fault: str | None = None
-    rig_seconds: float = 0.0  # of motion, over every call with this folder
-    episodes: int = 0  # in which the best policy was tried
-    success_rate: float | None = None  # in those
-    starting_success_rate: float | None = None
-    policy: Path | None = None  # the best
-    candidate: Path | None = None  # one that is yet to be tried
-
-    def summary(self) -> str:
-        lines = []
-        if self.policy and self.success_rate is not None:
-            which = "a new one" if self.improved else "still the starting one"
-            lines += [
-                f"The best policy, {self.policy}, is {which}. On the rig it succeeded in "
-                f"{round(self.success_rate * self.episodes)} of {self.episodes} episodes."
-            ]
-        if self.error:
-            lines += [STALL_ADVICE] if self.fault == "stall" else []
-            lines += ["Nothing that finished is lost. Run the same command again to go on."]
-        elif self.candidate:
-            lines += [
-                f"{self.candidate} is a candidate that has not won on the rig yet. Go on with a "
-                "port, or bring --recording files of it from `poise run --log`."
-            ]
-        elif not self.passed:
-            lines += ["To go on, run the same command with more --minutes."]
-        return "\n".join(lines)
 
 
 class _OutOfTime(Exception):
@@ -87,7 +46,7 @@ class Finetune:
 
     def run(self) -> FinetuneResult:
         """A fault or Ctrl-C ends it with a result all the same; only bad input is raised."""
-        result = FinetuneResult()
+        error = fault = None
         try:
             with one_thread():
                 direct = self._order.algo and Direct(self._folder, self._rig, self._order.seed)
@@ -98,12 +57,12 @@ class Finetune:
         except _OutOfTime:
             pass
         except KeyboardInterrupt:
-            result.error = "Interrupted."
+            error = "Interrupted."
         except BadInput:
             raise
-        except PoiseError as error:
-            result.error, result.fault = str(error), getattr(error, "name", None)
-        return self._filled(result)
+        except PoiseError as cause:
+            error, fault = str(cause), getattr(cause, "name", None)
+        return result_of(self._folder, self._order.is_offline, error, fault)
 
     def _offline(self, direct: Direct | None) -> None:
         folder = self._folder
@@ -123,7 +82,7 @@ class Finetune:
                     self._try_candidate()
                 elif best is not None and not self._folder.scores(best):
                     self._try(best)
-                elif direct and best and _rate(self._folder.scores(best)) >= GOOD_RATE:
+                elif direct and best and success_rate(self._folder.scores(best)) >= GOOD_RATE:
                     self._try(best)  # until it has proved itself, or failed
                 else:
                     self._explore(direct) if direct else self._gather()
@@ -155,7 +114,9 @@ class Finetune:
         scores = self._folder.scores(journal.best) if journal.best is not None else []
         if journal.algo and not (journal.best and len(scores) >= PROVING_EPISODES):
             return False
-        return journal.rounds > 0 and journal.candidate is None and _rate(scores) >= GOOD_RATE
+        return (
+            journal.rounds > 0 and journal.candidate is None and success_rate(scores) >= GOOD_RATE
+        )
 
     def _gather(self) -> None:
         folder = self._folder
@@ -191,10 +152,10 @@ class Finetune:
     def _goes_well(self, takes: Sequence[Take]) -> bool:
         """The latest episodes have succeeded, noise and all, where the best policy has not."""
         best = self._folder.journal.best
-        if best is not None and _rate(self._folder.scores(best)) >= GOOD_RATE:
+        if best is not None and success_rate(self._folder.scores(best)) >= GOOD_RATE:
             return False
         scores = [episode.score for take in takes for episode in take.episodes if episode.score]
-        return len(scores) >= PROMISING and _rate(scores[-PROMISING:]) == 1
+        return len(scores) >= PROMISING and success_rate(scores[-PROMISING:]) == 1
 
     def _propose(self, direct: Direct | None) -> None:
         folder, favoured = self._folder, False
@@ -203,7 +164,7 @@ class Finetune:
             direct.learn()
             direct.write(path)
         else:
-            self._say("Identifying, and then training. The motor stays off meanwhile.")
+            self._say("Identifying and training. On a rig, stay clear: the trial starts by itself.")
             favoured = Refitting(folder, self._rig, self._order.seed).propose(path.parent)
         write_atomically(path, with_provenance(path, {TUNED_OVER: estimates_digest(self._rig)}))
         number = folder.journal.rounds + 1
@@ -252,22 +213,3 @@ class Finetune:
     def _check_time(self) -> None:
         if self._folder.rig_s + self._task.episode_s + RESET_S > self._order.budget_s:
             raise _OutOfTime
-
-    def _filled(self, result: FinetuneResult) -> FinetuneResult:
-        folder, journal = self._folder, self._folder.journal
-        result.rig_seconds = round(folder.rig_s, 1)
-        if journal.start and (scores := folder.scores(0)):
-            result.starting_success_rate = _rate(scores)
-        if journal.best is not None:
-            scores = folder.scores(journal.best)
-            result.policy, result.improved = folder.path / "policy.onnx", journal.best > 0
-            result.episodes, result.success_rate = len(scores), _rate(scores) if scores else None
-        if journal.candidate is not None:
-            result.candidate = folder.round(journal.candidate) / "policy.onnx"
-        is_offered = self._order.is_offline and result.candidate is not None
-        result.passed = not result.error and (is_offered or (result.success_rate or 0) >= GOOD_RATE)
-        return result
-
-
-def _rate(scores: Sequence[Score]) -> float:
-    return float(np.mean([score.succeeded for score in scores] or 0))

@@ -81,6 +81,7 @@ class Folder:
         self.path, self._rig, self._task = path, rig, task
         digest = _digest(read_bytes(start, MAX_POLICY_BYTES)) if start else None
         self.journal = Journal(JOURNAL_FORMAT, digest, task, algo)
+        self._policies: dict[int, Policy] = {}
         if (path / JOURNAL_FILE).exists():
             self._resume()
         elif any((path / name).exists() for name in (*PROMOTED, "rounds", "recordings")):
@@ -97,7 +98,6 @@ class Folder:
         matches = sorted(filter(None, named), key=lambda match: int(match[1]))
         self.takes = [self._take(match[0]) for match in matches]
         self._serial = int(matches[-1][1]) if matches else 0
-        self._policies: dict[int, Policy] = {}
         self._recognised: dict[tuple[Path, int], list[Lived]] = {}
 
     @property
@@ -165,7 +165,7 @@ class Folder:
 
     def _publish(self) -> None:
         if self.journal.best is not None:
-            self.policy_path = self.path / "policy.onnx"
+            self.policy(self.journal.best)  # if that is damaged, the published one must stay
             for name in PROMOTED:
                 _copy(self.round(self.journal.best) / name, self.path / name)
 

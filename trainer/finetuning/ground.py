@@ -12,10 +12,10 @@ from calibration.excitation import excite
 from firmware_protocol.board import RECOVERABLE
 from firmware_protocol.messages import Fault
 from runtime.control import homing
-from runtime.control.braking import brake
+from runtime.control.braking import BRAKING_S, halt
 from runtime.control.creep import recentre
 from runtime.control.session import Session
-from runtime.control.supervisor import BRAKING_S, Outcome, Supervisor, orders_for
+from runtime.control.supervisor import Outcome, Supervisor, orders_for
 from runtime.errors import PoiseError
 from runtime.faults import RigFault
 from runtime.link.ports import Port
@@ -148,11 +148,7 @@ class Ground:
 
     def _halt(self, wait_s: float) -> None:
         machine, tripped = self._machine, self._machine.tick.state.fault
-        tolerate = (*RECOVERABLE, Fault.FROZEN_ENCODER)
-        machine.phase = "reset"
-        machine.forget_spans()
-        brake(machine, tolerate)
-        machine.wait(wait_s, tolerate)
+        halt(machine, wait_s, (*RECOVERABLE, Fault.FROZEN_ENCODER))
         if tripped:  # a frozen pole encoder sends the cart into the travel guard
             homing.check_shaken(machine)
         machine.clear()

@@ -3,7 +3,7 @@
 All of it comes from measured signals, through the same observer and rewards as in training.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from calibration.identification.logs.recording import reply_delays_ms
 from firmware_protocol.integers import FULL_DUTY
 from runtime.errors import BadInput
-from runtime.policy.file import Policy, card_of, fresh_controller
+from runtime.policy.file import Policy, card_of
 from runtime.policy.interface import Interface
-from runtime.policy.signals import ActionMap, Flags, Floats, Observer
+from runtime.policy.signals import ActionMap, Chooser, Flags, Floats, Observer
 from runtime.rig import Rig
 from runtime.task.state import Measured, State, by_name
 from sim.task import TaskRules
@@ -26,12 +26,17 @@ from trainer.recorded import Recorded
 
 OWN_FAULTS = ("travel", "speed", "overload")  # the policy's doing; any other voids its episode
 LEAST_LATENESS_MS = 5  # a reply is late after the usual delay and this, or half a tick if longer
-RECOGNISED_TICKS, SAME_DUTY, SAME_SHARE = 250, 0.005, 0.9
+RECOGNISED_TURNS, SAME_DUTY, SAME_SHARE = 250, 0.005, 0.9
 
 
 class Score(NamedTuple):
     succeeded: bool
     total_reward: float
+
+
+def success_rate(scores: Sequence[Score]) -> float:
+    """0 if there are none."""
+    return sum(score.succeeded for score in scores) / max(len(scores), 1)
 
 
 class Lived:
@@ -88,26 +93,25 @@ class Lived:
         return Score(not (strayed or (failed and due[-1])), float(total))
 
     def was_played_by(self, policy: Policy) -> bool:
-        """Whether it gives the recorded commands. A task's goals have set their own pace."""
-        interface, order = card_of(policy).interface, []
-        if interface.task.goals:
-            order = [list(self._rules.task.goals).index(name) for name in interface.task.goals]
-        controller, same = fresh_controller(policy, self._rig.settings), []
-        # What was wanted is not recorded, so the goal's next place stands for it.
-        ahead = self._goals[1:, order].tolist()
-        for row in range(min(len(self), RECOGNISED_TICKS)):
-            duties = controller(int(self._ticks[row]), self._counts[row].tolist(), ahead[row])
-            same.append(np.abs(np.divide(duties, FULL_DUTY) - self._commands[row]).max())
-        return bool(np.mean(np.less_equal(same, SAME_DUTY)) >= SAME_SHARE)
+        """Whether it gives the recorded commands."""
+        interface, settings = card_of(policy).interface, self._rig.settings
+        order, interface = interface.order_for(settings), interface.reordered(settings)
+        chooser, to_duties, errors = Chooser(interface), ActionMap(interface.outputs), []
+        observations = self._observations(interface, self._actions(interface))
+        turns = np.flatnonzero(self._ticks[:-1] % interface.task.action_repeat == 0)
+        policy.reset()
+        for row in turns[:RECOGNISED_TURNS]:
+            chooser.choose(policy.act(observations[row]).reshape(1, -1)[:, order].astype(float))
+            errors.append(
+                np.abs(to_duties(chooser.actions) / FULL_DUTY - self._commands[row]).max()
+            )
+        return bool(np.mean(np.less_equal(errors, SAME_DUTY)) >= SAME_SHARE)
 
     def rollout(self, interface: Interface) -> Rollout | None:
         """Each turn of the policy that happened as its observations say, and None if none did."""
         order = np.argsort(interface.order_for(self._rig.settings))  # from the rig's to its own
         interface, ticks = interface.reordered(self._rig.settings), self._ticks
-        action_map, repeat = ActionMap(interface.outputs), interface.task.action_repeat
-        actions = np.column_stack(
-            [action_map.inverse(duties)[:, m] for m, duties in enumerate(self._commands.T)]
-        )
+        actions, repeat = self._actions(interface), interface.task.action_repeat
         sound = (np.diff(ticks) == 1) & self._on_time[:-1]
         sound[-1] &= not self._cut_off
         # An observation tells of earlier ticks too, which must be just as sound.
@@ -176,10 +180,16 @@ class Lived:
             by_name(settings.motors, self._commands[:-1][rows]),
         )
 
+    def _actions(self, interface: Interface) -> Floats:
+        inverse = ActionMap(interface.outputs).inverse
+        return np.column_stack([inverse(each)[:, m] for m, each in enumerate(self._commands.T)])
+
+    def _goals_for(self, interface: Interface) -> Floats:
+        return self._goals[:, [list(self._rules.task.goals).index(n) for n in interface.task.goals]]
+
     def _observations(self, interface: Interface, actions: Floats) -> NDArray[np.float32]:
         observer, counts = Observer(interface, self._rig.settings), self._counts[:, None]
-        order = [list(self._rules.task.goals).index(name) for name in interface.task.goals]
-        goals, rate_hz = self._goals[:, order], self._rig.settings.board.rate_hz
+        goals, rate_hz = self._goals_for(interface), self._rig.settings.board.rate_hz
         observer.reset(counts[0])
         seen = [observer.observe()]
         for row, ticks in enumerate(np.diff(self._ticks), start=1):

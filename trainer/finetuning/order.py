@@ -61,6 +61,8 @@ def open_folder(order: Order) -> tuple[Rig, Folder]:
         raise BadInput(
             "--algo needs a task without duty_levels, as its noise is smooth; leave it out."
         )
+    if rig.task(task).grasp and not order.algo:
+        raise BadInput("No encoder sees a gripper's object, so no fit is possible; use --algo sac.")
     _check_recordings(order, rig, task)
     folder = Folder(order.out, rig, start, task, order.algo)
     for recording in order.recordings:
@@ -103,4 +105,5 @@ def _check_recordings(order: Order, rig: Rig, task: str) -> None:
             raise BadInput(
                 f"In {recorded.path} the rig was never driven; record with `poise run --log`."
             )
-        list(episodes_in(recorded, rig, task))  # which names any column that is missing
+        if not list(episodes_in(recorded, rig, task)) and order.algo:
+            raise BadInput(f"No policy played in {recorded.path}; record with `poise run --log`.")

@@ -54,7 +54,12 @@ def test_one_rig_gets_the_very_signals_and_verdicts_of_a_batch(template, task_na
     for counts, ticks in walk(rng, settings):
         row, time_s = np.array([counts]), time_s + ticks / settings.board.rate_hz
         wanted = wanted + reach * rng.normal(size=len(reach)) * rng.choice([0, 0.01, 0.5])
-        observer.catch_up(row, ticks, np.array([actions]), wanted)
+        for _ in range(ticks):
+            observer.goals.advance()
+        observer.update(row, np.array([ticks]), np.array([actions])) if ticks else observer.reset(
+            row
+        )
+        observer.goals.wanted[0] = wanted
         one_observer.catch_up(counts, ticks, actions, wanted.tolist())
         assert np.float32(one_observer.observe()).tobytes() == observer.observe().tobytes()
         assert one_observer.speeds == observer.speeds[0].tolist()

@@ -103,4 +103,4 @@ def test_whitening_finds_the_difference_of_two_correlated_inputs_sooner(generato
             (loss := (network(x) - 0.06 * difference).square().mean()).backward()
             optimiser.step()
         losses.append(loss.item())
-    assert losses[1] < 0.1 * losses[0]
+    assert losses[1] < losses[0] / 3

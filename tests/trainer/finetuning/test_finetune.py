@@ -76,7 +76,9 @@ def test_a_changed_rig_is_restored_across_interruptions(
     assert (status, result["improved"], result["candidate"]) == (0, True, None)
     assert takes(out)[3:] == ["trial-1"] * 2
     assert result["rig_seconds"] < 120
-    assert hard.plant.hardest_impact_m_s == 0
+    for recorded in map(Recorded, out.glob("recordings/*")):
+        homed = recorded.has("phase", "policy", "excite", "reset")
+        assert abs(recorded["cart_m"][homed]).max() < HEAVY.travel_m / 2
     assert all(successes(hard, out, folder, 2))
     assert contents(run) | contents(folder) == before
     assert finetune(object(), *command) == (0, result)  # nothing is left to do, so nothing opens

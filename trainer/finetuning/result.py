@@ -1,0 +1,66 @@
+"""Where a fine-tuning stands, as its folder shows."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from trainer.evaluation import GOOD_RATE
+from trainer.finetuning.folder import Folder
+from trainer.finetuning.lived import success_rate
+
+# The stall guard follows the calibration, and no fit may loosen it.
+STALL_ADVICE = (
+    "If nothing is jammed or unplugged, the motor now needs more duty to start than it did; "
+    "measure that with `poise calibrate RIG --only direction`."
+)
+
+
+@dataclass
+class FinetuneResult:
+    passed: bool = False  # the best policy succeeds on the rig; with no port, there is a candidate
+    improved: bool = False  # the best policy is not the starting one
+    error: str | None = None
+    fault: str | None = None
+    rig_seconds: float = 0.0  # of motion, over every call with this folder
+    episodes: int = 0  # in which the best policy was tried
+    success_rate: float | None = None  # in those
+    starting_success_rate: float | None = None
+    policy: Path | None = None  # the best
+    candidate: Path | None = None  # one that is yet to be tried
+
+    def summary(self) -> str:
+        lines = []
+        if self.policy and self.success_rate is not None:
+            which = "a new one" if self.improved else "still the starting one"
+            lines += [
+                f"The best policy, {self.policy}, is {which}. On the rig it succeeded in "
+                f"{round(self.success_rate * self.episodes)} of {self.episodes} episodes."
+            ]
+        if self.error:
+            lines += [STALL_ADVICE] if self.fault == "stall" else []
+            lines += ["Nothing that finished is lost. Run the same command again to go on."]
+        elif self.candidate:
+            lines += [
+                f"{self.candidate} is a candidate that has not won on the rig yet. Go on with a "
+                "port, or bring --recording files of it from `poise run --log`."
+            ]
+        elif not self.passed:
+            lines += ["To go on, run the same command with more --minutes."]
+        return "\n".join(lines)
+
+
+def result_of(
+    folder: Folder, is_offline: bool, error: str | None, fault: str | None
+) -> FinetuneResult:
+    journal, result = folder.journal, FinetuneResult(error=error, fault=fault)
+    result.rig_seconds = round(folder.rig_s, 1)
+    if journal.start and (scores := folder.scores(0)):
+        result.starting_success_rate = success_rate(scores)
+    if journal.best is not None:
+        scores = folder.scores(journal.best)
+        result.policy, result.improved = folder.path / "policy.onnx", journal.best > 0
+        result.episodes, result.success_rate = len(scores), success_rate(scores) if scores else None
+    if journal.candidate is not None:
+        result.candidate = folder.round(journal.candidate) / "policy.onnx"
+    is_offered = is_offline and result.candidate is not None
+    result.passed = not result.error and (is_offered or (result.success_rate or 0) >= GOOD_RATE)
+    return result
