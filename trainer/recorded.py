@@ -110,7 +110,7 @@ class Recorded:
 class Excerpt(Sheet):
     """Some rows of a recording, as identification reads them, without parsing the file again."""
 
-    def __init__(self, recorded: Recorded, rows: Flags) -> None:
+    def __init__(self, recorded: Recorded, rows: Flags | slice = slice(None)) -> None:
         self.path, self.lines = recorded.path, recorded.lines[rows]
         self.headings = list(recorded.columns)
         self._columns = [column[rows] for column in recorded.columns.values()]

@@ -21,10 +21,10 @@ def is_better(candidate: Sequence[Score], best: Sequence[Score], favoured: bool)
     fewest = min(len(candidate), len(best))
     if len(candidate) < LEAST_EPISODES or not best:
         return None
-    if abs((chance := _succeeds_more(candidate, best)) - 0.5) >= SURE - 0.5:
-        return chance > 0.5
     ours, theirs = (np.array(scores, float) for scores in (candidate, best))
     lead = ours.mean(axis=0) - theirs.mean(axis=0)
+    if (_succeeds_more(candidate, best) - 0.5) * np.sign(lead[0]) >= SURE - 0.5:
+        return bool(lead[0] > 0)
     if favoured and lead[0] >= 0 and lead[1] > 0:
         return True
     if fewest > LEAST_EPISODES and _is_no_fluke(ours[:, 1], theirs[:, 1]):

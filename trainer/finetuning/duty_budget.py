@@ -11,6 +11,7 @@ from runtime.rig.schema import Settings
 WINDING_S, CASE_S = 2**HEAT_SHIFT / 1000, 60.0
 # Shares of max_rms_duty. An episode starts under the first two, and ends at the last.
 RESTED_SHARES, SPENT_SHARE = {WINDING_S: 0.55, CASE_S: 0.75}, 0.98
+HOT_SHARE = 0.7
 
 
 class DutyBudget:
@@ -22,6 +23,11 @@ class DutyBudget:
     @property
     def is_rested(self) -> bool:
         return all(max(self._heats[span_s]) <= share**2 for span_s, share in RESTED_SHARES.items())
+
+    @property
+    def is_hot(self) -> bool:
+        """Even a reset might be too much."""
+        return max(self._heats[WINDING_S]) >= HOT_SHARE**2
 
     @property
     def is_spent(self) -> bool:

@@ -7,7 +7,7 @@ import click
 
 from runtime.control.round_trip import refuse_slow_link
 from runtime.control.session import Session
-from runtime.errors import BadInput, PoiseError
+from runtime.errors import BadInput, Failure, PoiseError
 from runtime.files import write_atomically
 from runtime.link.ports import open_to_run
 from runtime.policy.controller import Explore
@@ -121,7 +121,8 @@ class Finetune:
     def _gather(self) -> None:
         folder = self._folder
         # A policy alone shows too little: its duty follows the motion, so cause and effect blur.
-        if not any(take.kind == "excite" for take in folder.takes[folder.journal.used :][-1:]):
+        latest = [take.recorded for take in folder.takes[folder.journal.used :][-1:]]
+        if sum(r.has("phase", "excite").sum() * r.period_s for r in latest if r) < 0.9 * EXCITE_S:
             self._check_time()
             self._say("Recording some random motion.")
             self._ground.excite(folder.new_take("excite").path, EXCITE_S)
@@ -165,18 +166,20 @@ class Finetune:
             direct.write(path)
         else:
             self._say("Identifying and training. On a rig, stay clear: the trial starts by itself.")
-            favoured = Refitting(folder, self._rig, self._order.seed).propose(path.parent)
+            try:
+                favoured = Refitting(folder, self._rig, self._order.seed).propose(path.parent)
+            except Failure:
+                if not self._order.is_offline:  # whatever is mended, the old motion won't show it
+                    folder.note(used=len(folder.takes))
+                raise
         write_atomically(path, with_provenance(path, {TUNED_OVER: estimates_digest(self._rig)}))
         number = folder.journal.rounds + 1
         folder.note(rounds=number, candidate=number, favoured=favoured, used=len(folder.takes))
 
     def _try_candidate(self) -> None:
         """They take turns, so that a motor that is warming up favours neither."""
-        folder = self._folder
         while not self._decided():
-            entrants = [n for n in (folder.journal.candidate, folder.journal.best) if n is not None]
-            is_new = len(folder.scores(entrants[0])) < LEAST_EPISODES
-            self._try(entrants[0] if is_new else min(entrants, key=lambda n: len(folder.scores(n))))
+            self._try(self._folder.next_to_try)
 
     def _decided(self) -> bool:
         """Closes the candidate's trial, if the episodes so far can."""

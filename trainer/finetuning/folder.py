@@ -24,6 +24,7 @@ from runtime.rig import Rig
 from runtime.rig.identified import IDENTIFIED_FILE
 from runtime.settings_files import checked, read_json
 from runtime.tables import Table
+from trainer.finetuning.contest import LEAST_EPISODES
 from trainer.finetuning.lived import Lived, Score, episodes_in
 from trainer.recorded import Recorded
 from trainer.runs.checkpoint import MAX_CHECKPOINT_BYTES
@@ -103,6 +104,13 @@ class Folder:
     @property
     def rig_s(self) -> float:
         return sum(take.rig_s for take in self.takes if take.path.exists())
+
+    @property
+    def next_to_try(self) -> int:
+        """Of the candidate and the best, the round that has played too little to be judged."""
+        entrants = [n for n in (self.journal.candidate, self.journal.best) if n is not None]
+        is_new = len(self.scores(entrants[0])) < LEAST_EPISODES
+        return entrants[0] if is_new else min(entrants, key=lambda n: len(self.scores(n)))
 
     def round(self, number: int) -> Path:
         return self.path / "rounds" / str(number)

@@ -16,7 +16,7 @@ from runtime.control.braking import BRAKING_S, halt
 from runtime.control.creep import recentre
 from runtime.control.session import Session
 from runtime.control.supervisor import Outcome, Supervisor, orders_for
-from runtime.errors import PoiseError
+from runtime.errors import Failure, PoiseError
 from runtime.faults import RigFault
 from runtime.link.ports import Port
 from runtime.policy.controller import Explore
@@ -27,6 +27,7 @@ from trainer.finetuning.calming import calm, swings_of
 from trainer.finetuning.duty_budget import DutyBudget
 
 LISTEN_EVERY_S = 0.1
+PATIENCE_MINUTES = 30  # the wait is recorded, and a recording has a limit
 # Of play between checks of the zeros. A person who raises the pole should seldom wait for one.
 ZERO_CHECK_S, HELD_ZERO_CHECK_S = 25.0, 120.0
 
@@ -44,31 +45,39 @@ class Ground:
         self._budget, self._played_s = DutyBudget(rig.settings), 0.0
         self._in_use, self._heard_s = threading.Lock(), port.now_s()
         self._error: PoiseError | None = None
-        self._leans = 0
+        self._over, self._leans, self._busy_s = threading.Event(), 0, 0.0
 
     @contextmanager
     def attended(self) -> Iterator[None]:
         """Keeps up with the board's states while the caller learns, or they would overflow."""
-        machine, over = self._machine, threading.Event()
-
-        def listen() -> None:
-            while not (over.wait(LISTEN_EVERY_S) or self._error):
-                with self._in_use:
-                    if self._port.now_s() > self._heard_s:  # simulated time stands still
-                        try:
-                            machine.read(RECOVERABLE)
-                        except PoiseError as error:
-                            self._error = error
-                        self._heard_s = self._port.now_s()
-
-        listener = threading.Thread(target=listen, daemon=True)
-        with machine.after_each_read(lambda: self._budget.note(machine.tick)):
+        listener = threading.Thread(target=self._listen, daemon=True)
+        with self._machine.after_each_read(self._note):
             listener.start()
             try:
                 yield
             finally:
-                over.set()
+                self._over.set()
                 listener.join()
+
+    def _listen(self) -> None:
+        while not self._over.wait(LISTEN_EVERY_S):
+            with self._in_use:
+                # Simulated time stands still while nobody reads.
+                if not self._over.is_set() and self._port.now_s() > self._heard_s:
+                    try:
+                        self._machine.read(RECOVERABLE)
+                    except PoiseError as error:
+                        self._error = error
+                        return
+                    self._heard_s = self._port.now_s()
+
+    def _note(self) -> None:
+        tick = self._machine.tick
+        self._budget.note(tick)
+        if tick.phase != "waiting":
+            self._busy_s = tick.time_s
+        elif tick.time_s > self._busy_s + 60 * PATIENCE_MINUTES:
+            raise Failure(f"Nobody came to the rig for {PATIENCE_MINUTES} minutes.")
 
     def play(self, policy: Policy, log: Path, seed: int, explore: Explore | None = None) -> None:
         """One episode. `seed` decides how the goals move."""
@@ -99,43 +108,53 @@ class Ground:
         self._played_s += outcome.seconds
 
     def excite(self, log: Path, seconds: float) -> None:
-        with self._turn(log, from_rest=False):
+        with self._turn(log, for_policy=False):
             excite(self._machine, seconds)
             self._session.end_recording()
 
     @contextmanager
-    def _turn(self, log: Path, from_rest: bool = True) -> Iterator[None]:
-        machine = self._machine
+    def _turn(self, log: Path, for_policy: bool = True) -> Iterator[None]:
         with self._in_use:
-            if self._error:
-                raise self._error
-            gc.collect()  # now, and not while the motor is armed
-            gc.freeze()
-            machine.read(RECOVERABLE)
-            self._session.record_to(log, {name: g.unit for name, g in self._task.goals.items()})
-            if None in machine.zeros:
-                homing.home(machine, self._session.operator)
-            else:
-                self._reset(from_rest)
-            machine.phase = "reset"
-            while not self._budget.is_rested:
-                machine.read()
-            yield
+            try:
+                self._get_ready(log, for_policy)
+                yield
+            except BaseException:
+                self._over.set()  # so that no listening delays the disarming
+                raise
             self._heard_s = self._port.now_s()
 
-    def _reset(self, from_rest: bool) -> None:
+    def _get_ready(self, log: Path, for_policy: bool) -> None:
         machine, held = self._machine, self._task.start_upright
+        if self._error:
+            raise self._error
+        gc.collect()  # now, and not while the motor is armed
+        gc.freeze()
+        machine.read(RECOVERABLE)
+        self._session.record_to(log, {name: goal.unit for name, goal in self._task.goals.items()})
+        if None in machine.zeros:
+            homing.home(machine, self._session.operator)
+        else:
+            self._reset(calmly=for_policy and not held)
+        check_due = for_policy and self._played_s > (HELD_ZERO_CHECK_S if held else ZERO_CHECK_S)
+        if held and (check_due or not for_policy):  # its holder may well have caught it
+            machine.phase = "waiting"
+            machine.ask(self._session.operator, "let_hang", joint=held.joint)
         machine.phase = "reset"
-        for swing in self._swings if from_rest and not held else ():
+        if check_due:
+            self._played_s = 0.0
+            homing.check_zeros(machine)
+        while not self._budget.is_rested:
+            machine.read()
+
+    def _reset(self, calmly: bool) -> None:
+        machine = self._machine
+        machine.phase = "reset"
+        while self._budget.is_hot:
+            machine.read()
+        for swing in self._swings if calmly else ():
             calm(machine, swing)
             self._halt(BRAKING_S if machine.tick.state.fault else 0.0)
         recentre(machine)
-        if from_rest and self._played_s > (HELD_ZERO_CHECK_S if held else ZERO_CHECK_S):
-            if held:  # its holder may well have caught it
-                machine.phase = "waiting"
-                machine.ask(self._session.operator, "let_hang", joint=held.joint)
-            machine.phase, self._played_s = "reset", 0.0
-            homing.check_zeros(machine)
 
     def _may_be_a_steady_lean(self) -> bool:
         """A poor policy can hold a pole quite still by driving ever faster towards an end.

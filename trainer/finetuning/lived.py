@@ -45,17 +45,20 @@ class Lived:
     def __init__(self, recorded: Recorded, rows: NDArray[np.int64], rig: Rig, task: str) -> None:
         """`rows` are all those of one episode."""
         self._rig, self._rules = rig, TaskRules(rig, rig.task(task), 1)
-        settings, rows = rig.settings, _until_it_ended(recorded, rows)
+        settings = rig.settings
+        groups = (
+            [f"{name}_command" for name in settings.motors],
+            [f"{name}_{joint.unit}" for name, joint in settings.joints.items()],
+            [f"goal_{name}_{goal.unit}" for name, goal in rig.task(task).goals.items()],
+        )
+        for heading in (each for group in groups for each in group if not recorded.holds(each)):
+            raise BadInput(f"{recorded.path} has no column {heading}; is it of this task?")
+        rows = _until_it_ended(recorded, rows)
+        commands, positions, goals = (
+            np.array([recorded[each][rows] for each in group]).reshape(-1, len(rows)).T
+            for group in groups
+        )
         last = rows[-1]
-
-        def table(headings: list[str]) -> Floats:
-            if missing := [heading for heading in headings if not recorded.holds(heading)]:
-                raise BadInput(f"{recorded.path} has no column {missing[0]}; is it of this task?")
-            return np.array([recorded[h][rows] for h in headings]).reshape(-1, len(rows)).T
-
-        commands = table([f"{name}_command" for name in settings.motors])
-        positions = table([f"{name}_{joint.unit}" for name, joint in settings.joints.items()])
-        goals = table([f"goal_{name}_{goal.unit}" for name, goal in rig.task(task).goals.items()])
         if len(rows) > 1 and not np.isfinite(goals[-1]).all():
             goals[-1] = goals[-2]  # the host had stopped before it wrote them
         answered = np.isfinite(np.hstack([commands, goals])).all(axis=1)
@@ -74,7 +77,7 @@ class Lived:
         self._cut_off = not recorded.has("status", "armed")[last] and not self._failed
 
     def __len__(self) -> int:
-        return len(self._ticks) - 1
+        return max(len(self._ticks) - 1, 0)
 
     @property
     def _is_whole(self) -> bool:
@@ -85,7 +88,7 @@ class Lived:
         """Over the task's own length. None if it was cut short through no fault of the policy."""
         rewards, on_target, failed = self._judged
         ticks = self._ticks[1:]
-        if not (failed or (self._is_whole and not self._cut_off)):
+        if not (failed or ticks[-1] - self._cut_off >= self._rules.ticks):
             return None
         due = ticks <= self._rules.ticks
         strayed = ((ticks[:, None] >= self._rules.from_ticks) & ~on_target)[due].any()

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from calibration.identification.logs.recording import DRIVEN_PHASES
+from calibration.identification.logs.recording import read_recording
 from runtime.errors import BadInput
 from runtime.policy.file import Policy, card_of
 from runtime.policy.fit import check_fit
 from runtime.rig import Rig, load_rig
 from trainer.finetuning.folder import Folder
 from trainer.finetuning.lived import episodes_in
-from trainer.recorded import Recorded
+from trainer.recorded import Excerpt, Recorded
 
 USUAL_MINUTES, DIRECT_MINUTES, MAX_MINUTES = 5.0, 10.0, 600.0
 MAX_CARRIED = 100
@@ -101,9 +101,6 @@ def _check_recordings(order: Order, rig: Rig, task: str) -> None:
             )
         if abs(recorded.period_s * rig.settings.board.rate_hz - 1) > 0.01:
             raise BadInput(f"{recorded.path} was recorded at another rate_hz than {rig.name} has.")
-        if not recorded.has("phase", *DRIVEN_PHASES).any():
-            raise BadInput(
-                f"In {recorded.path} the rig was never driven; record with `poise run --log`."
-            )
+        read_recording(Excerpt(recorded), rig)  # which says why it cannot be fitted, if so
         if not list(episodes_in(recorded, rig, task)) and order.algo:
             raise BadInput(f"No policy played in {recorded.path}; record with `poise run --log`.")

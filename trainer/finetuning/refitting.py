@@ -60,7 +60,7 @@ class Refitting:
 
 def _driven(recorded: Recorded, rig: Rig) -> Iterator[Log]:
     if (recorded.has("phase", *DRIVEN_PHASES) & recorded.has("status", "armed")).sum() > 1:
-        yield read_recording(Excerpt(recorded, np.ones(len(recorded.lines), bool)), rig)
+        yield read_recording(Excerpt(recorded), rig)
 
 
 def _lively(logs: Sequence[Log]) -> list[Log]:

@@ -25,7 +25,8 @@ class FinetuneResult:
     success_rate: float | None = None  # in those
     starting_success_rate: float | None = None
     policy: Path | None = None  # the best
-    candidate: Path | None = None  # one that is yet to be tried
+    candidate: Path | None = None  # one that is yet to win on the rig
+    to_try: Path | None = None  # of the two, the one of which the verdict needs another episode
 
     def summary(self) -> str:
         lines = []
@@ -41,7 +42,7 @@ class FinetuneResult:
         elif self.candidate:
             lines += [
                 f"{self.candidate} is a candidate that has not won on the rig yet. Go on with a "
-                "port, or bring --recording files of it from `poise run --log`."
+                f"port, or bring a --recording of {self.to_try} from `poise run --log`."
             ]
         elif not self.passed:
             lines += ["To go on, run the same command with more --minutes."]
@@ -61,6 +62,7 @@ def result_of(
         result.episodes, result.success_rate = len(scores), success_rate(scores) if scores else None
     if journal.candidate is not None:
         result.candidate = folder.round(journal.candidate) / "policy.onnx"
+        result.to_try = folder.round(folder.next_to_try) / "policy.onnx"
     is_offered = is_offline and result.candidate is not None
     result.passed = not result.error and (is_offered or (result.success_rate or 0) >= GOOD_RATE)
     return result

@@ -37,6 +37,10 @@ def read_recording(sheet: Sheet, rig: Rig) -> Log:
             f"{sheet.path} has no rows in which the rig was driven (phase "
             f"{' or '.join(DRIVEN_PHASES)}); make a recording with `poise record`."
         )
+    if not np.isfinite(commands[rows]).any():
+        raise BadInput(
+            f"{sheet.path} has no commands, as the board ran its policy; leave out --on-board."
+        )
     time_s = time_s - np.nanmin(time_s)
     period_ms = _period_ms(sheet, rows, time_s, ticks)
     for row in rows[(np.abs(np.hstack([duties, commands])[rows]) > 1).any(axis=1)][:1]:

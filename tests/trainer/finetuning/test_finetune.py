@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import signal
@@ -8,6 +9,7 @@ import pytest
 from firmware_protocol.messages import Status
 from runtime import Policy
 from runtime.cli import main
+from runtime.control.session import run_policy
 from runtime.link import ports
 from runtime.policy.file import card_of
 from sim.virtual.options import parse_options
@@ -15,7 +17,15 @@ from sim.virtual.port import VirtualPort
 from tests.calibration.hard_plant import Truth
 from tests.calibration.hard_rig import HardRig
 from tests.calibration.scripted import scripted
-from tests.rigs import WatchedRig, edited_rig, last_json, rig_folder, virtual_port, write_policy
+from tests.rigs import (
+    WatchedRig,
+    edited_rig,
+    last_json,
+    read_rows,
+    rig_folder,
+    virtual_port,
+    write_policy,
+)
 from tests.trainer.finetuning.proof import successes
 from trainer.finetuning import direct, refitting, rehearsal
 from trainer.finetuning.refitting import Refitting
@@ -127,6 +137,38 @@ def test_a_fault_ends_it_with_the_motor_off(
     status, result = finetune(port, trained_policy, "--rig", "cartpole", "--out", tmp_path)
     assert (status, result["fault"], result["episodes"]) == (1, fault, 0)
     assert port.rig.off_at_ms() - port.rig.injected_at_ms < 1500
+
+
+def test_a_person_lets_go_before_the_random_motion_which_is_redone_if_cut_short(
+    tmp_path, balance_policy, finetune, monkeypatch
+):
+    rig = edited_rig(tmp_path / "rig", {"balance]\nepisode_s = 10": "balance]\nepisode_s = 1"})
+    command = balance_policy, "--rig", tmp_path / "rig", "--out", tmp_path / "out"
+    monkeypatch.setattr(Refitting, "propose", lambda *_: signal.raise_signal(signal.SIGINT))
+    port, asked = virtual_port(rig, "unplug@6"), []
+    port.ask = lambda what, ask=port.ask, **details: (asked.append(what), ask(what, **details))
+    assert finetune(port, *command)[1]["fault"] == "unplugged"
+    assert asked[-3:] == ["hold_upright", "release", "let_hang"]
+    assert finetune(virtual_port(rig), *command)[1]["error"] == "Interrupted."
+    assert takes(tmp_path / "out") == ["trial-0", "excite", "excite"]
+
+
+def test_recordings_that_cannot_serve_are_refused(tmp_path, cartpole, finetune):
+    policy, log = write_policy(tmp_path / "policy.onnx", cartpole), tmp_path / "log.csv"
+    run_policy(Policy(policy), cartpole, virtual_port(cartpole), seconds=1, log=log)
+    rows = read_rows(log)
+    for column, drop, message in [
+        ("drive_command", True, "no column drive_command"),
+        ("drive_command", False, "--on-board"),
+        ("pole_rad", False, "no rows in which"),
+    ]:
+        with log.open("w", newline="") as file:
+            names = [name for name in rows[0] if not (drop and name == column)]
+            writer = csv.DictWriter(file, names, extrasaction="ignore")
+            writer.writeheader()
+            writer.writerows(row | {column: ""} for row in rows)
+        words = policy, "--rig", "cartpole", "--out", tmp_path / "out", "--recording", log
+        assert message in finetune(None, *words)[1]["error"]
 
 
 def test_a_hard_worked_motor_is_rested_before_the_board_must_stop_it(

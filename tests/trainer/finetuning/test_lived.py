@@ -90,6 +90,12 @@ def test_only_the_policys_own_failures_count(tmp_path, cartpole, trained_policy,
     assert (rollout.rewards[-1] == -50) == (verdict is False)
 
 
+def test_a_whole_episode_counts_however_the_run_ended(tmp_path, cartpole, trained_policy):
+    port = virtual_port(cartpole, "estop@10.5")
+    (episode,) = lived(tmp_path, Policy(trained_policy), cartpole, port, 12)
+    assert episode.score.succeeded
+
+
 def test_an_ending_of_the_task_is_a_failure(tmp_path):
     rig = edited_rig(tmp_path / "rig", {'default_task = "swingup"': 'default_task = "balance"'})
     policy = Policy(write_policy(tmp_path / "random.onnx", rig))
