@@ -1,15 +1,14 @@
 """Time to 95% swing-up success on the randomised cart-pole, beside Stable-Baselines3's PPO.
 
-Run from the repository's root: python -m benchmarks.swing_up [poise] [tuned] [defaults]
+Run from the repository's root: python -m benchmarks.swing_up
 
-All practise on the same batched episodes. The clock runs from the building of those and of the
+All practise in the same batched environment. The clock runs from the building of those and of the
 networks. It stops for each test, which is of the deterministic policy on rigs that training never
 drew, and comes whenever the time has grown by a twentieth.
 """
 
 import copy
 import statistics
-import sys
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -23,6 +22,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
+from benchmarks.scoring import print_heading, print_row
 from runtime import load_rig
 from sim.plant import Plant
 from trainer.evaluation import GOOD_RATE, SUCCESS, Act, Player, Stream
@@ -32,10 +32,10 @@ from trainer.training import new_run
 from trainer.worlds.rigs import RigWorld
 
 SEEDS = range(5)
-RIG, TASK, PRACTICE_S = load_rig("cartpole"), "swingup", 3.2
+RIG, TASK, PRACTICE_S = load_rig("cartpole"), "swingup", 4.0
 SCREENING, TEST = (24, 0.8), (512, GOOD_RATE)  # rigs, and the share that must succeed
 FIRST_TEST_S, TEST_GROWTH = 1.0, 1.05
-PATIENCE = 35  # a peer is stopped at this many times Poise's median
+PATIENCE, TUNED_PATIENCE = 30, 8  # a peer is stopped at this many times Poise's seconds
 
 # The best of a search by hand, on other seeds than these.
 TUNED = {
@@ -175,22 +175,38 @@ def mujoco_share() -> float:
     return spent_s[0] / (time.perf_counter() - started_s)
 
 
-def main(*peers: str) -> None:
-    print("| Trainer | Seconds, by seed | Median | Steps, thousands | Times Poise's |")
-    print("|---|---|---|---|---|")
-    share, ours_s = mujoco_share(), None  # which also warms torch up
-    for name in ("poise", *(peers or ("tuned", "defaults"))):
-        longest_s = PATIENCE * (ours_s or 10)
-        timings = [globals()[name](seed, longest_s) for seed in SEEDS]
-        median_s = statistics.median(timing.seconds for timing in timings)
-        ours_s = ours_s or median_s
-        each = ", ".join(f"{'' if t.reached else 'over '}{t.seconds:.1f}" for t in timings)
-        steps = statistics.median(timing.steps for timing in timings) / 1000
-        row = [name, each, f"{median_s:.1f}", f"{steps:.0f}", f"{median_s / ours_s:.1f}"]
-        print(f"| {' | '.join(row)} |", flush=True)
+def main() -> None:
+    share = mujoco_share()  # which also warms torch up
+    ours, theirs = [], []
+    for seed in SEEDS:  # in turns, to meet the same noise
+        ours.append(poise(seed))
+        theirs.append(tuned(seed, TUNED_PATIENCE * ours[0].seconds))
+    ours_s = statistics.median(timing.seconds for timing in ours)
+    print_heading("Trainer", "Seconds, by seed", "Median", "Steps, thousands", "Times Poise's")
+    _print("Poise", ours, ours_s)
+    _print("Stable-Baselines3, tuned", theirs, ours_s)
+    untuned = []
+    for seed in SEEDS:
+        untuned.append(defaults(seed, PATIENCE * ours_s))
+        if sum(not timing.reached for timing in untuned) > len(SEEDS) / 2:
+            break  # the median is beyond the patience, whatever the rest would do
+    _print("Stable-Baselines3, defaults", untuned, ours_s)
     print(f"MuJoCo takes {share:.0%} of Poise's time.")
+
+
+def _print(name: str, timings: list[Timing], ours_s: float) -> None:
+    median = sorted(timings)[len(SEEDS) // 2]
+    if sum(not timing.reached for timing in timings) > len(SEEDS) / 2:
+        median = min(timing for timing in timings if not timing.reached)
+    each = ", ".join(f"{'' if t.reached else 'over '}{t.seconds:.1f}" for t in timings)
+    figures = (
+        f"{median.seconds:.1f}",
+        f"{median.steps / 1000:.0f}",
+        f"{median.seconds / ours_s:.1f}",
+    )
+    print_row(name, each, *(figure if median.reached else f"over {figure}" for figure in figures))
 
 
 if __name__ == "__main__":
     with one_thread():
-        main(*sys.argv[1:])
+        main()

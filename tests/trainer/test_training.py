@@ -16,7 +16,7 @@ from runtime.policy.file import card_of
 from tests.rigs import POISE, edited_rig, last_json, read_rows, two_motor_rig, virtual_port
 from trainer import train
 
-UPDATE = 256 * 32
+UPDATE = 6 * 192 * 8  # the steps in a row of the log, while rollouts are at their shortest
 
 
 def briefly(out, updates=2, rig="cartpole", **kwargs):

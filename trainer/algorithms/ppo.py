@@ -84,6 +84,7 @@ class Ppo(Learner):
         sizes = self._state_size, actor.features * self._shares
         self.critic = Critic(*sizes, settings.critic_hidden, self.generator)
         self.reward_normaliser = Normaliser(1)
+        self.to(device)
         self.assemble([*actor.parameters(), *self.critic.parameters()])
         self._acting, self._valuing = Backprop.of(actor.body), Backprop.of(self.critic.body)
         self._mirror, values = None, self.optimisers[0].values

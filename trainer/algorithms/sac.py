@@ -58,6 +58,7 @@ class Sac(OffPolicy):
         self.targets = copy.deepcopy(self.critics).requires_grad_(False)
         self.log_temperature = nn.Parameter(torch.tensor(math.log(settings.first_temperature)))
         self.replay = Replay(spaces, settings.replay_size, self.generator)
+        self.to(device)
         seeing = actor.eyes.parameters() if actor.eyes else ()
         acting = [*actor.body.parameters(), self.log_temperature]
         self.assemble([*self.critics.parameters(), *seeing], acting)

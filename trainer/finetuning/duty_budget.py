@@ -9,9 +9,9 @@ from runtime.rig.schema import Settings
 
 # Duty is averaged as the board's overload guard does it, and again over a time that suits a case.
 WINDING_S, CASE_S = 2**HEAT_SHIFT / 1000, 60.0
-# Shares of max_rms_duty. An episode starts under the first two, and ends at the last.
-RESTED_SHARES, SPENT_SHARE = {WINDING_S: 0.55, CASE_S: 0.75}, 0.98
-HOT_SHARE = 0.7
+# Shares of max_rms_duty. An episode starts under the first two, and a reset under the last.
+RESTED_SHARES, HOT_SHARE = {WINDING_S: 0.55, CASE_S: 0.75}, 0.7
+STOPPING_S = 0.15
 
 
 class DutyBudget:
@@ -31,8 +31,9 @@ class DutyBudget:
 
     @property
     def is_spent(self) -> bool:
-        """The board would soon end the run with a fault."""
-        return max(self._heats[WINDING_S]) >= SPENT_SHARE**2
+        """The board might end the run with a fault before the motor could be stopped."""
+        pairs = zip(self._heats[WINDING_S], self._limits, strict=True)
+        return any(h + STOPPING_S / WINDING_S * (FULL_DUTY / limit) ** 2 >= 1 for h, limit in pairs)
 
     def note(self, tick: Tick) -> None:
         elapsed_s, self._time_s = tick.time_s - self._time_s, tick.time_s

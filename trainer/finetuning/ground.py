@@ -1,6 +1,8 @@
 """The rig as a practice ground: one recorded episode at a time, and disarmed in between."""
 
 import gc
+import math
+import random
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -91,6 +93,9 @@ class Ground:
                 raise _MustRest
 
         with self._turn(log):
+            if self._swings and not self._task.start_upright:
+                # Calming always ends alike, and a policy must start from any point of a swing.
+                machine.wait(random.Random(seed).uniform(0, math.tau / self._swings[0].rate_rad_s))
             supervisor.prepare()
             try:
                 with (

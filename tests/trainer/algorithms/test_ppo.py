@@ -70,7 +70,8 @@ def test_learning_replays_the_memory_that_acted(memory):
     world = GymWorld(job.environment, 4, np.random.default_rng(0))
     collector, learner, heads = Collector(world, 3), Ppo(job.learning, world.spaces, 0), []
     learner.update(collector.collect(learner.explore))
-    learner.actor.body.register_forward_hook(lambda module, inputs, output: heads.append(inputs[0]))
+    recall = learner.actor.recall
+    learner.actor.recall = lambda *parts: heads.append(recall(*parts)) or heads[-1]
     for _ in range(4):
         heads.clear()
         assert learner.update(collector.collect(learner.explore))["kl"] < 1e-9

@@ -4,7 +4,7 @@ import pytest
 from runtime import Policy
 from runtime.control.session import run_policy
 from runtime.policy.file import card_of
-from runtime.policy.network import Network
+from runtime.policy.network import BoundNetwork
 from tests.rigs import edited_rig, virtual_port
 from tests.trainer.brief import BRIEF
 from trainer import train
@@ -25,13 +25,13 @@ def test_each_algorithm_trains_resumes_and_runs_on_a_rig(tmp_path, algo):
 def test_a_safety_reset_clears_a_memory(tmp_path, cartpole, monkeypatch):
     rig = edited_rig(tmp_path / "rig", BRIEF)
     train(rig, tmp_path, steps=1, settings={"memory": "lstm", "envs": 4}, progress=False)
-    policy, blank, call = Policy(tmp_path), [], Network.__call__
+    policy, blank, call = Policy(tmp_path), [], BoundNetwork.__call__
 
     def noting(network, observations):
-        blank.append(network._state is None)
+        blank.append("state" not in network._inputs or not network._inputs["state"].any())
         return call(network, observations)
 
-    monkeypatch.setattr(Network, "__call__", noting)
+    monkeypatch.setattr(BoundNetwork, "__call__", noting)
     outcome = run_policy(policy, cartpole, virtual_port(cartpole, "shove@0.5"), seconds=10)
     assert (outcome.resets, sum(blank), len(blank) > 100) == (["travel"], 2, True)
 
