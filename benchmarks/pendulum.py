@@ -6,6 +6,7 @@ RLtools is left out unless it is installed: pip install "rltools[mkl]". Its comp
 The clock stops for each test, which is of the deterministic policy over the same 50 episodes.
 """
 
+import os
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -58,6 +59,7 @@ def stable_baselines(seed: int, **keys: object) -> Training:
 
 
 def compiled_rltools() -> Callable[[int], Training]:
+    os.environ["RL_TOOLS_IGNORE_TORCH_WARNING"] = "1"  # of two copies of MKL in one process
     import rltools
 
     seeds = [0]

@@ -176,7 +176,8 @@ def mujoco_share() -> float:
 
 
 def main() -> None:
-    share = mujoco_share()  # which also warms torch up
+    share = mujoco_share()
+    tuned(0, 0)  # like that, it leaves nothing for the timed runs to import
     ours, theirs = [], []
     for seed in SEEDS:  # in turns, to meet the same noise
         ours.append(poise(seed))

@@ -12,10 +12,14 @@ from runtime.control.session import run_policy
 from runtime.embedding.checks import program_for
 from runtime.policy.file import card_of
 from runtime.policy.fit import check_fit, doubts
+from runtime.settings_files import checked, read_json
 from tests.rigs import virtual_port
 from trainer import bringup, train
 from trainer.export import export_run
+from trainer.finetuning.finetune import Finetune
+from trainer.finetuning.order import Order
 from trainer.runs.checkpoint import Checkpoint
+from trainer.sweeping.ledger import SWEEP_FORMAT, Record
 
 
 @pytest.fixture(params=["1"])
@@ -81,3 +85,28 @@ def test_quantised_policies_and_those_with_goals_still_work(later, cartpole):
     rig = load_rig("servo")
     outcome = run_policy(Policy(later / "servo.onnx"), rig, virtual_port(rig), seconds=3)
     assert (outcome.fault, outcome.upright_s > 2) == (None, True)
+
+
+@pytest.fixture
+def third(tmp_path):
+    return shutil.copytree(Path(__file__).with_name("3"), tmp_path / "stored")
+
+
+def test_a_whitened_run_resumes_and_its_policy_knows_its_motion(third):
+    assert set(card_of(Policy(third / "run")).motion) == {"cart", "pole"}
+    steps = Checkpoint(third / "run/checkpoint.pt").progress.steps
+    result = train("cartpole", third / "run", resume=True, progress=False)
+    assert (result.steps, result.success_rate >= 0.95) == (steps, True)
+
+
+def test_a_fine_tuning_goes_on(third):
+    out = third / "tuned"
+    order = Order(None, "cartpole", out, "virtual", algo="sac", task="balance", minutes=1)
+    before = len(list(out.glob("recordings/*")))
+    result = Finetune(order).run()
+    assert (result.error, len(list(out.glob("recordings/*"))) > before) == (None, True)
+
+
+def test_a_sweeps_trial_is_read(third):
+    path = third / "trial.json"
+    assert checked(path, read_json(path), Record, SWEEP_FORMAT).trained
