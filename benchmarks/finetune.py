@@ -109,13 +109,11 @@ class Trial:
         if case in ("sac", "ppo"):
             before += f"; rehearsed {self.score(truth, self.rehearsed(case))}"
         warned = self.warns(truth) if case != "beginner" else ""
+        # A copy, as the command may update the calibration.
         self.folder = shutil.copytree(self.folder, out.with_suffix(".rig"), dirs_exist_ok=True)
         command = "finetune", *words, "--rig", self.folder, "--out", out
         hard, started_s = self.rig(truth, self.is_emulated), time.process_time()
         result = scripted(hard, *command)[1][-1]
-        if result.get("fault") == "stall":  # as its message says
-            scripted(hard, "calibrate", self.folder, "--only", "direction")
-            name, result = f"{name}; recalibrated", scripted(hard, *command)[1][-1]
         print(result, f"{time.process_time() - started_s:.0f} s of CPU", file=sys.stderr)
         after = self.score(truth, out) if result.get("improved") else "kept"
         cells += [

@@ -7,14 +7,17 @@ from typing import Any
 import msgspec
 
 from calibration.bench import Bench
+from calibration.breakaway import measure_again
 from calibration.steps import STEPS
 from runtime.control.session import Session
 from runtime.errors import BadInput
 from runtime.files import write_atomically
 from runtime.rig import Rig
 from runtime.rig.calibration import CALIBRATION_FILE, CALIBRATION_FORMAT, Calibration
-from runtime.rig.loader import load_layers, read_calibration
+from runtime.rig.loader import load_layers, load_rig, read_calibration
 from runtime.rig.templates import TEMPLATES
+
+WEAR_DUTY = 0.05  # more than two measurements of one motor differ by
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,36 @@ def calibrate(
         found[name], text = STEPS[name](bench)
         session.say(f"{name}: {text}.")
     calibration = msgspec.structs.replace(bench.calibration, steps=known.steps | found)
-    write_atomically(_path(rig), msgspec.json.format(msgspec.json.encode(calibration)) + b"\n")
+    _write(rig, calibration)
     return CalibrationResult(_path(rig), calibration.covers(rig.settings), found, bench.warnings)
+
+
+def follow_wear(session: Session, rig: Rig) -> Rig:
+    """Raises each calibrated breakaway duty that friction has outgrown, in the file too.
+
+    Otherwise the stall guard takes a worn rig for a jammed one. Gives the rig as it then is.
+    """
+    if not rig.calibrated or not rig.folder:
+        return rig
+    machine, written = session.machine, own_rig(rig.folder).settings
+    machine.phase = "calibrate"
+    for name, motor in rig.settings.motors.items():
+        duty = None if written.motors[name].breakaway_duty else measure_again(machine, name)
+        if duty and duty > motor.breakaway + WEAR_DUTY:
+            known = read_calibration(_path(rig), written)
+            _write(rig, known.plus({"motors": {name: {"breakaway_duty": duty}}}))
+            rig = load_rig(rig.folder or "")
+            machine.configure(rig.settings)
+            session.say(
+                f"The motor {name} needs more duty to start than it did, so its breakaway_duty in "
+                f"{_path(rig)} is now {duty:.2f}, up from {motor.breakaway:.2f}."
+            )
+    machine.phase = "idle"
+    return rig
+
+
+def _write(rig: Rig, calibration: Calibration) -> None:
+    write_atomically(_path(rig), msgspec.json.format(msgspec.json.encode(calibration)) + b"\n")
 
 
 def _path(rig: Rig) -> Path:

@@ -1,25 +1,16 @@
 """The directions of motors and hanging joints, found by moving in the board's creep mode."""
 
-from msgspec.structs import replace
-
 from calibration import by_hand
 from calibration.bench import Bench, once
+from calibration.breakaway import MAX_BREAKAWAY, breakaway_for, nudge, set_breakaway
 from calibration.diagnosis import check_channels
 from calibration.estimates import response_sign
 from calibration.kinematics import expected_response
-from firmware_protocol.integers import FULL_DUTY
-from firmware_protocol.messages import Fault, Mode
 from runtime.control.creep import creep
 from runtime.control.machine import Machine, Tick
 from runtime.faults import RigFault
 from runtime.rig.board_setup import creep_speed
 
-RAMP_PER_S = 0.3
-MAX_BREAKAWAY = 0.58  # creeping can just pass it, so the stall guard still ends a move
-BREAKAWAY_MARGIN = 0.15
-NUDGE = {"m": 0.01, "rad": 0.1}  # further than a swinging pole drags a joint
-STIRRED_SHARE, RESTING_SHARE = 0.05, 0.2  # of the nudge
-REST_S, REST_TIMEOUT_S = 0.6, 60.0
 SETTLING_S = 0.1
 SHAKES, SHAKE_S = 4, 0.3
 STRIDE_S = 0.06
@@ -36,10 +27,9 @@ def motor_direction(bench: Bench, m: int) -> tuple[float, float]:
         by_hand.let_hang(bench, j)
     bench.session.confirm()
     stated = bench.rig.settings.motors[name].breakaway_duty
-    searching = replace(motor, breakaway_duty=stated or MAX_BREAKAWAY)
-    machine.configure(replace(machine.settings, motors=machine.settings.motors | {name: searching}))
+    set_breakaway(machine, name, stated or MAX_BREAKAWAY)
     (forwards, start_forwards), (backwards, start_backwards) = (
-        _nudge(bench, m, d) for d in (1, -1)
+        nudge(machine, m, d) for d in (1, -1)
     )
 
     pins = ", ".join(f"{role} = {pin}" for role, pin in motor.pins.items())
@@ -53,58 +43,9 @@ def motor_direction(bench: Bench, m: int) -> tuple[float, float]:
         problem = f"it drives one way only. Check for a jam, a weak supply, and the wires {pins}"
         raise RigFault("calibration", name, problem)
     starts = (start_backwards, start_forwards)[::forwards]
-    bench.learn_motor(
-        m,
-        reversed=motor.reversed != (forwards < 0),
-        breakaway_duty=round(min(max(max(starts) + BREAKAWAY_MARGIN, 0.2), MAX_BREAKAWAY), 2),
-    )
+    is_reversed = motor.reversed != (forwards < 0)
+    bench.learn_motor(m, reversed=is_reversed, breakaway_duty=breakaway_for(starts))
     return starts[0], starts[1]
-
-
-def _nudge(bench: Bench, m: int, direction: int) -> tuple[int, float]:
-    """Raises the duty until the joint has moved: which way it went, and at what duty it stirred."""
-    machine, j = bench.machine, bench.joint_of(m)
-    duties, stirred_at = [0] * len(machine.settings.motors), 0.0
-    wait_for_rest(machine, j)
-    start = tick = machine.arm(Mode.CREEP)
-    driven = [bench.joint_of(other) for other in range(len(duties))]
-    moved = _nudges(machine, start, tick)
-    while max(abs(moved[k]) for k in driven) < 1 and tick.state.fault != Fault.STALL:
-        effort = RAMP_PER_S * (tick.time_s - start.time_s)
-        if effort > 1:  # a pressed switch bars it
-            break
-        duties[m] = round(direction * effort * FULL_DUTY)
-        machine.drive(tuple(duties))
-        tick = machine.read(tolerate=[Fault.STALL])
-        moved = _nudges(machine, start, tick)
-        if abs(moved[j]) < STIRRED_SHARE:
-            stirred_at = max(stirred_at, abs(tick.state.duties[m]) / FULL_DUTY)
-    machine.disarm()
-    machine.clear()
-    for k in driven:
-        if abs(moved[k]) >= 1 and abs(moved[j]) < STIRRED_SHARE:
-            problem = f"it moved {machine.names[k]}, so two motors are swapped. Swap their wires"
-            raise RigFault("swapped_motors", list(machine.settings.motors)[m], problem)
-    return (0 if abs(moved[j]) < 0.5 else 1 if moved[j] > 0 else -1), stirred_at
-
-
-def wait_for_rest(machine: Machine, j: int) -> None:
-    """A joint that still coasts or swings would pass for one that the motor moves."""
-    give_up_s, since = machine.tick.time_s + REST_TIMEOUT_S, machine.tick
-    while machine.read().time_s < since.time_s + REST_S:
-        if abs(_nudges(machine, since, machine.tick)[j]) > RESTING_SHARE:
-            since = machine.tick
-        if machine.tick.time_s > give_up_s:
-            problem = "it does not come to rest. Steady it, and anything that swings from it"
-            raise RigFault("calibration", machine.names[j], problem)
-
-
-def _nudges(machine: Machine, start: Tick, tick: Tick) -> list[float]:
-    """How far each joint has moved, in nudges."""
-    return [
-        (now - then) / joint.counts_per_unit / min(NUDGE[joint.unit], joint.travel / 10 or 1)
-        for now, then, joint in zip(tick.counts, start.counts, machine.joints, strict=True)
-    ]
 
 
 @once

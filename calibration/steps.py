@@ -10,6 +10,7 @@ import numpy as np
 
 from calibration import by_hand, directions, estimates, hanging
 from calibration.bench import Bench, once
+from calibration.breakaway import wait_for_rest
 from calibration.curve import Points, measure_curve
 from runtime.control import homing
 from runtime.control.creep import go_to, recentre
@@ -241,7 +242,7 @@ def _lifting_duties(bench: Bench, m: int) -> tuple[float, float]:
     """Backwards, then forwards. The lifts are those that find the zero, so it is kept."""
     machine, j = bench.machine, bench.joint_of(m)
     directions.motor_direction(bench, m)
-    directions.wait_for_rest(machine, j)
+    wait_for_rest(machine, j)
     with machine.tracing() as ticks:
         hangs = homing.hanging_count(machine, j)
     joint = machine.joints[j]

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import click
 
+from calibration.calibrate import follow_wear
 from runtime.control.round_trip import refuse_slow_link
 from runtime.control.session import Session
 from runtime.errors import BadInput, Failure, PoiseError
@@ -101,7 +102,9 @@ class Finetune:
                 refuse_slow_link(machine, longest_s)
             session.confirm()
             self._say = session.say
-            ground = Ground(rig, journal.task, session, port)
+            if not order.is_make_believe:
+                self._rig = follow_wear(session, rig)
+            ground = Ground(self._rig, journal.task, session, port)
             with ground.attended():
                 yield ground
 

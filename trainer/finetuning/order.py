@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from calibration.identification.logs.recording import read_recording
 from runtime.errors import BadInput
+from runtime.link.ports import is_virtual
 from runtime.policy.file import Policy, card_of
 from runtime.policy.fit import check_fit
 from runtime.rig import Rig, load_rig
@@ -36,6 +37,11 @@ class Order:
     @property
     def is_offline(self) -> bool:
         return bool(self.recordings) and not self.port
+
+    @property
+    def is_make_believe(self) -> bool:
+        """The port is a rig drawn from the folder's own ranges, which tells nothing of wear."""
+        return is_virtual(self.port) and "rig=" not in (self.port or "").lower()
 
     @property
     def budget_s(self) -> float:

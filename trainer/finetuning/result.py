@@ -7,7 +7,7 @@ from trainer.evaluation import GOOD_RATE
 from trainer.finetuning.folder import Folder
 from trainer.finetuning.lived import success_rate
 
-# The stall guard follows the calibration, and no fit may loosen it.
+# No fit may loosen the stall guard, and only a little more duty is tried with nobody there.
 STALL_ADVICE = (
     "If nothing is jammed or unplugged, the motor now needs more duty to start than it did; "
     "measure that with `poise calibrate RIG --only direction`."
