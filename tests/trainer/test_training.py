@@ -103,7 +103,8 @@ def test_a_stopped_run_leaves_a_policy_and_resumes(tmp_path, name):
     if name == "SIGINT":
         result = last_json(stdout)
         assert (process.returncode, result["interrupted"], result["steps"]) == (1, True, steps)
-    assert briefly(tmp_path, steps // UPDATE + 1, resume=True).steps == steps + UPDATE
+    more = steps + UPDATE  # the signal may have cut a row short
+    assert train("cartpole", tmp_path, steps=more, resume=True, progress=False).steps == more
 
 
 @pytest.mark.parametrize("stepped", ["false", "true"])

@@ -2,16 +2,22 @@
 
 import copy
 
+import numpy as np
 import pytest
 import torch
 from torch.distributions import Categorical, Normal, TanhTransform, TransformedDistribution
 
+from tests.trainer.toys import RECALL
 from trainer.algorithms.adam import Adam, WhitenedAdam
 from trainer.algorithms.backprop import Backprop
+from trainer.algorithms.collector import Collector
+from trainer.algorithms.ppo import Ppo
 from trainer.algorithms.sac import TwinCritics
 from trainer.layers import mlp
 from trainer.networks import SquashedActor, new_actor
+from trainer.runs.job import new_job
 from trainer.spaces import Spaces
+from trainer.worlds.gym import GymWorld
 
 
 @pytest.fixture
@@ -104,3 +110,41 @@ def test_whitening_finds_the_difference_of_two_correlated_inputs_sooner(generato
             optimiser.step()
         losses.append(loss.item())
     assert losses[1] < losses[0] / 3
+
+
+@pytest.mark.parametrize("memory", ["gru", "lstm"])
+def test_a_whole_step_of_ppo_through_a_shared_memory(memory):
+    keys = {"memory": memory, "envs": 4, "rollout_steps": 6, "epochs": 1, "batches": 1}
+    job, _ = new_job([RECALL], keys)
+    world = GymWorld(job.environment, 4, np.random.default_rng(0))
+    learner = Ppo(job.learning, world.spaces, 0)
+    actor, (optimiser,), descend, gradients = (
+        learner.actor,
+        learner.optimisers,
+        learner._descend,
+        [],
+    )
+    optimiser.step = lambda _: (
+        gradients.append(optimiser.gradient.clone()),
+        optimiser.gradient.zero_(),
+    )
+
+    def both_ways(batch, rows, entropy_weight):
+        shifts = torch.linspace(-0.5, 0.5, 6)  # so that some ratios are clipped
+        batch = batch._replace(log_probabilities=batch.log_probabilities + shifts)
+        seen, clip = batch.observations, job.learning.clip
+        memories = actor.memory.unroll(seen, learner._first_memory[rows], batch.fresh)
+        features = actor.recall(seen, memories)
+        law = Categorical(logits=actor.body(features))
+        ratio = (law.log_prob(batch.actions[..., 0]) - batch.log_probabilities).exp()
+        gains = [each * batch.advantages for each in (ratio, ratio.clamp(1 - clip, 1 + clip))]
+        errors = (
+            learner.critic.body(torch.cat([batch.states, features], -1))[..., 0] - batch.returns
+        )
+        (errors**2 - torch.minimum(*gains) - entropy_weight * law.entropy()).mean().backward()
+        optimiser.step(None)
+        return descend(batch, rows, entropy_weight)
+
+    learner._descend = both_ways
+    learner.update(Collector(world, 6).collect(learner.explore))
+    torch.testing.assert_close(*gradients)

@@ -19,6 +19,7 @@ from trainer.runs.job import new_job
 from trainer.worlds.gym import GymWorld
 
 ON = {"envs": 16, "rollout_steps": 16, "epochs": 3, "batches": 2, "learning_rate": 3e-3}
+REMEMBERING = ON | {"learning_rate": 1.5e-3}  # any higher, and some seeds unlearn a sign
 OFF = {"envs": 8, "batches": 6, "batch_size": 64, "warm_up_steps": 200, "learning_rate": 3e-3}
 OFF |= {"actor_hidden": [32], "target_share": 0.1, "averaging": 0.2, "replay_size": 3000}
 DQN = OFF | {"algo": "dqn", "exploration_steps": 2000}
@@ -29,8 +30,8 @@ CASES = {
     "ppo on choices": (CORRIDOR, ON, 10_000, 0.9),
     "ppo on pixels": (CATCH, ON | {"clip": 0.2}, 30_000, 0.9),
     "a2c": (GLIDE, {"algo": "a2c", "learning_rate": 3e-3}, 40_000, -4.5),
-    "gru": (RECALL, ON | {"memory": "gru"}, 20_000, 0.99),
-    "lstm": (RECALL, ON | {"memory": "lstm"}, 20_000, 0.99),
+    "gru": (RECALL, REMEMBERING | {"memory": "gru"}, 20_000, 0.99),
+    "lstm": (RECALL, REMEMBERING | {"memory": "lstm"}, 20_000, 0.99),
     "sac": (GLIDE, SAC, 6000, -4.5),
     "dqn": (CORRIDOR, DQN, 6000, 0.9),
     "dqn, dueling and prioritised": (
