@@ -30,7 +30,8 @@ class Adam:
     def step(self, max_norm: float = math.inf) -> None:
         """Clears the gradient too."""
         if max_norm < math.inf:
-            self.gradient.mul_((max_norm / self.gradient.norm()).clamp_(max=1))
+            norm = torch.linalg.vector_norm(self.gradient)
+            self.gradient.mul_(norm.reciprocal_().mul_(max_norm).clamp_(max=1))
         self._steps += 1
         self._move()
         self.gradient.zero_()

@@ -117,27 +117,33 @@ class Ppo(Learner):
         rollout = Rollout(*(part.to(self.device) for part in rollout))
         if self.steps == 0:  # harmless here, because a new actor ignores its input
             self._show(rollout)
-        samples, measures = self._samples(rollout, apart.nonzero(as_tuple=True)), []
+        samples = self._samples(rollout, apart.nonzero(as_tuple=True))
         entropy_weight = self.fallen(settings.entropy_weight, settings.entropy_halving_steps)
         for _ in range(settings.epochs):
-            order = torch.randperm(len(samples.actions), generator=self.generator)
-            for rows in order.to(self.device).chunk(settings.batches):
-                batch = Samples(*(part.index_select(0, rows) for part in samples))
-                measures.append(self._descend(batch, rows, entropy_weight))
+            order = torch.randperm(len(samples.actions), generator=self.generator).to(self.device)
+            shuffled = (part.index_select(0, order).chunk(settings.batches) for part in samples)
+            batches = zip(order.chunk(settings.batches), *shuffled, strict=True)
+            fits = [
+                self._descend(Samples(*parts), rows, entropy_weight) for rows, *parts in batches
+            ]
         if isinstance(actor, GaussianActor) and settings.least_std:
             actor.log_std.data.clamp_(min=math.log(settings.least_std))
         if self._mirror:  # whitened steps may stray a little from symmetry
             self._mirror.symmetrise(self.optimisers[0].values)
         self._show(rollout)  # only now: the ratio must compare policies with one normalisation
         self._first_memory = self._memory
-        means = torch.stack(measures).mean(0)
-        named = dict(zip(("policy_loss", "value_loss", "kl"), means, strict=True))
+        gains, errors, log_ratios = map(torch.cat, zip(*fits, strict=True))  # of the last epoch
+        named = {
+            "policy_loss": -gains.mean(),
+            "value_loss": errors.square().mean(),
+            "kl": (log_ratios.expm1() - log_ratios).mean(),
+        }
         if isinstance(actor, GaussianActor):
             named["action_std"] = actor.log_std.detach().exp().mean()
         return named
 
-    def _descend(self, batch: Samples, rows: Tensor, entropy_weight: float) -> Tensor:
-        """One step. Returns the losses of the policy and the values, and the KL divergence."""
+    def _descend(self, batch: Samples, rows: Tensor, entropy_weight: float) -> tuple[Tensor, ...]:
+        """One step. Returns each sample's clipped gain, error of value, and log of its ratio."""
         actor, features = self.actor, batch.observations
         if actor.eyes:
             features = actor.eyes(features)
@@ -145,7 +151,7 @@ class Ppo(Learner):
             memories = actor.memory.unroll(features, self._first_memory[rows], batch.fresh)
             features = actor.recall(features, memories).flatten(0, 1)
             batch = Samples(*(part.flatten(0, 1) for part in batch))
-        with torch.no_grad():
+        with torch.inference_mode():
             heads, share, clip = self._acting(features), 1 / len(features), self.settings.clip
             log_ratio = actor.log_probability(heads, batch.actions) - batch.log_probabilities
             ratio = log_ratio.exp()
@@ -161,10 +167,11 @@ class Ppo(Learner):
         if self._shares:
             of_critic = self._valuing.to_inputs(of_critic)[:, self._state_size :]
             features.backward(self._acting.to_inputs(of_actor) + of_critic)
-        if self._mirror:
-            self._mirror.symmetrise(self.optimisers[0].gradient)
-        self.optimisers[0].step(self.settings.max_gradient_norm)
-        return torch.stack([-clipped, errors * errors, ratio - 1 - log_ratio]).mean(1)
+        with torch.inference_mode():
+            if self._mirror:
+                self._mirror.symmetrise(self.optimisers[0].gradient)
+            self.optimisers[0].step(self.settings.max_gradient_norm)
+        return clipped, errors, log_ratio
 
     @torch.no_grad()
     def _samples(self, rollout: Rollout, apart: tuple[Tensor, ...]) -> Samples:
