@@ -22,11 +22,13 @@ class Algorithm(NamedTuple):
     images: Layer  # over those for vectors
     steps: int  # at most, on Gymnasium
     memory: Layer  # over those for vectors
-    quick: Layer  # over those for a rig, unless it has a memory
+    # Over those for a rig, unless it has a memory or is identified. They learn a bolder swing,
+    # which within an identified rig's narrow ranges leaves too little margin for the real one.
+    quick: Layer
 
-    def defaults(self, on_rig: bool, images: bool, memory: bool) -> Layer:
+    def defaults(self, on_rig: bool, images: bool, memory: bool, identified: bool) -> Layer:
         if on_rig:
-            return self.rig if memory else self.rig | self.quick
+            return self.rig if memory or identified else self.rig | self.quick
         return self.rig | self.vectors | (self.images if images else self.memory if memory else {})
 
 

@@ -81,7 +81,8 @@ def new_job(sources: Sequence[Source], keys: Keys) -> tuple[Job, list[Rig]]:
         spaces = spaces_of(interface_of(rigs[0].settings, rigs[0].task(task)))
         functions = [functions_digest(rig, rig.task(task).functions) for rig in rigs]
     algorithm = ALGORITHMS[options.algo]
-    defaults = algorithm.defaults(bool(rigs), spaces.is_image, bool(keys.get("memory")))
+    identified = any(rig.identified for rig in rigs)
+    defaults = algorithm.defaults(bool(rigs), spaces.is_image, bool(keys.get("memory")), identified)
     settings = _table(defaults | keys, algorithm.settings)
     if "envs" not in keys:
         settings = replace(settings, envs=max(settings.envs, len(sources)))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from runtime.errors import BadInput
 from runtime.rig import Rig
+from trainer.algorithms.presets import ALGORITHMS
 from trainer.runs.checkpoint import Checkpoint
 from trainer.runs.job import new_job
 from trainer.runs.options import Keys
@@ -19,7 +20,10 @@ def transplant(checkpoint_path: Path, rig: Rig, keys: Keys, out: Path) -> None:
     if not checkpoint_path.exists():
         return
     old = Checkpoint(checkpoint_path)
-    job, rigs = new_job([rig], old.job.learning_keys | {"algo": old.job.options.algo} | keys)
+    algo, settings = old.job.options.algo, old.job.learning_keys
+    quick = ALGORITHMS[algo].quick.items()  # these are left to the new rig's defaults
+    kept = {key: value for key, value in settings.items() if (key, value) not in quick}
+    job, rigs = new_job([rig], kept | {"algo": algo} | keys)
     with closing(RigRun(job, rigs, out, None, "cpu")) as run:
         with suppress(BadInput):  # the task now observes other things, so it starts from nothing
             old.restore(run.learner.inherit)
