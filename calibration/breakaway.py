@@ -1,5 +1,6 @@
 """The duty at which a motor starts its joint, found by nudging it in the board's creep mode."""
 
+from collections import deque
 from collections.abc import Iterable
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ LEAST_BREAKAWAY, BREAKAWAY_MARGIN = 0.2, 0.15
 BLIND_REACH = 0.12  # the stall guard then trips at a lower duty than homing may use
 NUDGE = {"m": 0.01, "rad": 0.1}  # further than a swinging pole drags a joint
 STIRRED_SHARE, RESTING_SHARE = 0.05, 0.2  # of the nudge
+OOZING_S = 0.2  # to move less than a resting joint may, in this time, is not to have started
 REST_S, REST_TIMEOUT_S = 0.6, 60.0
 
 
@@ -51,6 +53,7 @@ def nudge(machine: Machine, m: int, direction: int) -> tuple[int, float]:
     wait_for_rest(machine, j)
     start = tick = machine.arm(Mode.CREEP)
     moved = _nudges(machine, start, tick)
+    recent = deque([start], maxlen=round(OOZING_S * machine.settings.board.rate_hz) + 1)
     while max(abs(moved[k]) for k in driven) < 1 and tick.state.fault != Fault.STALL:
         effort = RAMP_PER_S * (tick.time_s - start.time_s)
         if effort > 1:  # a pressed switch bars it
@@ -59,8 +62,10 @@ def nudge(machine: Machine, m: int, direction: int) -> tuple[int, float]:
         machine.drive(tuple(duties))
         tick = machine.read(tolerate=[Fault.STALL])
         moved = _nudges(machine, start, tick)
-        if abs(moved[j]) < STIRRED_SHARE:
-            stirred_at = max(stirred_at, abs(tick.state.duties[m]) / FULL_DUTY)
+        recent.append(tick)
+        is_oozing = abs(_nudges(machine, recent[0], tick)[j]) < RESTING_SHARE
+        held = tick if abs(moved[j]) < STIRRED_SHARE else recent[0] if is_oozing else start
+        stirred_at = max(stirred_at, abs(held.state.duties[m]) / FULL_DUTY)
     machine.disarm()
     machine.clear()
     for k in driven:

@@ -11,7 +11,7 @@ from runtime.control.session import Session
 from runtime.rig.board_setup import motor_configs
 from tests.calibration.hard_plant import Truth
 from tests.calibration.hard_rig import HardRig
-from tests.rigs import rig_folder
+from tests.rigs import edited_rig, rig_folder, virtual_port
 
 NEW, CALIBRATED_DUTY = Truth(), 0.28
 WORN = replace(NEW, friction=7.0)
@@ -39,6 +39,14 @@ def test_a_worn_rig_homes_again_and_its_calibration_says_why(tmp_path, capsys):
     assert CALIBRATED_DUTY + 0.1 < worn.settings.motors["drive"].breakaway < 0.58
     assert worn.settings.joints == rig.settings.joints
     assert "breakaway_duty" in capsys.readouterr().err
+
+
+def test_a_joint_that_oozes_under_its_friction_has_not_started(tmp_path):
+    """As MuJoCo's do. The motor gives 20 N at full duty, so it needs over 0.3."""
+    rig = calibrated(tmp_path / "rig")
+    sticky = edited_rig(tmp_path / "sticky", xml={'frictionloss="0.6"': 'frictionloss="6"'})
+    with (session := Session(rig, virtual_port(sticky))).connected():
+        assert follow_wear(session, rig).settings.motors["drive"].breakaway > 0.4
 
 
 @pytest.mark.parametrize(
