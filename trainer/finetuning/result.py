@@ -42,7 +42,8 @@ class FinetuneResult:
         elif self.candidate:
             lines += [
                 f"{self.candidate} is a candidate that has not won on the rig yet. Go on with a "
-                f"port, or bring a --recording of {self.to_try} from `poise run --log`."
+                "port, and more --minutes if they are used up; or bring a --recording of "
+                f"{self.to_try} from `poise run --log`."
             ]
         elif not self.passed:
             lines += ["To go on, run the same command with more --minutes."]
