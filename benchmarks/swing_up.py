@@ -39,8 +39,9 @@ PATIENCE, TUNED_PATIENCE = 30, 8  # a peer is stopped at this many times Poise's
 
 # The best of a search by hand, on other seeds than these.
 TUNED = {
-    "envs": 256, "n_steps": 16, "batch_size": 1024, "n_epochs": 8, "learning_rate": 3e-3,
-    "gamma": 0.987, "gae_lambda": 0.97, "log_std_init": 0.0, "pi": [32, 32], "vf": [48, 48],
+    "envs": 256, "n_steps": 16, "batch_size": 1024, "n_epochs": 8, "learning_rate": 5e-3,
+    "gamma": 0.98, "gae_lambda": 0.99, "clip_range": 0.25, "ent_coef": 0.015, "max_grad_norm": 1.0,
+    "log_std_init": 0.0, "pi": [32, 32], "vf": [48, 48],
 }  # fmt: skip
 
 
