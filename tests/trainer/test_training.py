@@ -86,6 +86,7 @@ def test_a_checkpoint_is_never_unpickled(tmp_path):
 def test_a_rig_with_two_motors_is_learned_too(tmp_path):
     result = briefly(tmp_path / "run", 100, rig=two_motor_rig(tmp_path))
     assert result.solved
+    assert result.rms_duty < 0.2  # though duty costs nothing, and one motor does not matter
     assert Policy(result.policy).act([0.0] * 9).shape == (2,)
 
 

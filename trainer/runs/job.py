@@ -81,8 +81,8 @@ def new_job(sources: Sequence[Source], keys: Keys) -> tuple[Job, list[Rig]]:
         spaces = spaces_of(interface_of(rigs[0].settings, rigs[0].task(task)))
         functions = [functions_digest(rig, rig.task(task).functions) for rig in rigs]
     algorithm = ALGORITHMS[options.algo]
-    identified = any(rig.identified for rig in rigs)
-    defaults = algorithm.defaults(bool(rigs), spaces.is_image, bool(keys.get("memory")), identified)
+    gentle = any(_needs_gentle_settings(rig, options.task) for rig in rigs)
+    defaults = algorithm.defaults(bool(rigs), spaces.is_image, bool(keys.get("memory")), gentle)
     settings = _table(defaults | keys, algorithm.settings)
     if "envs" not in keys:
         settings = replace(settings, envs=max(settings.envs, len(sources)))
@@ -125,6 +125,16 @@ def _likeness(job: Job, again: Job) -> dict[str, bool]:
         for key in (key for key in old.__struct_fields__ if key not in CHANGEABLE):
             same[key] = getattr(old, key) == getattr(new, key)
     return same | {"Python file": job.functions == again.functions}
+
+
+def _needs_gentle_settings(rig: Rig, task: str | None) -> bool:
+    """The quick ones explore widely, and learn a bolder swing.
+
+    Within an identified rig's narrow ranges, that leaves too little margin for the real one. And
+    where duty costs nothing, a motor that hardly matters drifts to full duty and stays there.
+    """
+    prices_duty = any(reward.term == "duty" for reward in rig.task(task).rewards)
+    return bool(rig.identified) or not prices_duty
 
 
 def _is_gym_id(source: Source) -> bool:
