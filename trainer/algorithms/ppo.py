@@ -32,7 +32,7 @@ class PpoSettings(LearnerSettings, frozen=True, kw_only=True):
     scale_by: Literal["rewards", "returns"]  # whichever is brought to a size near 1
     entropy_halving_steps: Steps | None = None  # its weight falls as the learning rate does
     first_std: Positive = 0.5  # of actions that are real numbers
-    least_std: NonNegative = 0.0  # it falls as the learning rate does
+    least_std: NonNegative = 0.0
     memory: MemoryKind | None = None
     memory_size: Width = 32
 
@@ -127,8 +127,7 @@ class Ppo(Learner):
                 self._descend(Samples(*parts), rows, entropy_weight) for rows, *parts in batches
             ]
         if isinstance(actor, GaussianActor) and settings.least_std:
-            least_std = self.fallen(settings.least_std, settings.halving_steps)
-            actor.log_std.data.clamp_(min=math.log(least_std))
+            actor.log_std.data.clamp_(min=math.log(settings.least_std))
         if self._mirror:  # whitened steps may stray a little from symmetry
             self._mirror.symmetrise(self.optimisers[0].values)
         self._show(rollout)  # only now: the ratio must compare policies with one normalisation

@@ -58,10 +58,10 @@ _PPO = Algorithm(
     },
     # Simulating costs more than learning, so it learns often and hard from short rollouts.
     quick={
-        "envs": 192, "rollout_steps": 40, "growing_steps": 500_000, "epochs": 6, "batches": 3,
-        "whiten": True, "learning_rate": 5.5e-3, "halving_steps": 300_000, "averaging": 0.17,
-        "clip": 0.25, "entropy_weight": 0.015, "first_std": 1.0, "least_std": 0.55,
-        "gae_lambda": 0.99, "practice_s": 3.2, "critic_hidden": (48, 48),
+        "envs": 192, "rollout_steps": 40, "growing_steps": 500_000, "epochs": 6, "whiten": True,
+        "learning_rate": 4.5e-3, "halving_steps": 300_000, "averaging": 0.17, "clip": 0.25,
+        "entropy_weight": 0.015, "first_std": 1.0, "least_std": 0.08, "gae_lambda": 0.98,
+        "horizon_s": 1.4, "practice_s": 3.2,
     },
 )
 _A2C = _PPO._replace(

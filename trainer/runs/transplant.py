@@ -22,11 +22,7 @@ def transplant(checkpoint_path: Path, rig: Rig, keys: Keys, out: Path) -> None:
     old = Checkpoint(checkpoint_path)
     algo, settings = old.job.options.algo, old.job.learning_keys
     quick = ALGORITHMS[algo].quick.items()  # these are left to the new rig's defaults
-    kept = {
-        key: value
-        for key, value in settings.items()
-        if (key, value) not in quick or key.endswith("_hidden")  # or the networks would not fit
-    }
+    kept = {key: value for key, value in settings.items() if (key, value) not in quick}
     job, rigs = new_job([rig], kept | {"algo": algo} | keys)
     with closing(RigRun(job, rigs, out, None, "cpu")) as run:
         with suppress(BadInput):  # the task now observes other things, so it starts from nothing

@@ -18,5 +18,5 @@ def test_on_an_identified_rig_it_keeps_its_networks_and_the_users_settings_but_t
     transplant(paths[0], rig := identified(tmp_path / "rig"), {}, tmp_path / "new")
     old, new = (Checkpoint(path).job.learning for path in paths)
     assert (old.whiten, new.whiten) == (True, False)
-    assert new == new_job([rig], chosen | {"critic_hidden": old.critic_hidden})[0].learning
+    assert new == new_job([rig], chosen)[0].learning
     torch.testing.assert_close(*(torch.load(path)["weights"] for path in paths))
