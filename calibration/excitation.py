@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibration.room import Room
-from firmware_protocol.board import RECOVERABLE
 from firmware_protocol.integers import FULL_DUTY
-from firmware_protocol.messages import Mode
+from firmware_protocol.messages import Fault, Mode
 from runtime.control import homing
-from runtime.control.braking import halt, opposing_duty
+from runtime.control.braking import DOUBTFUL, halt, opposing_duty
 from runtime.control.creep import recentre
 from runtime.control.machine import Machine
 from runtime.faults import RigFault, fault_name
@@ -70,12 +69,14 @@ def excite(machine: Machine, seconds: float = USUAL_S) -> list[str]:
         for motor in machine.settings.motors.values()
     ]
     while (seconds := seconds - _drive(machine, steps, seconds, GENTLER ** len(trips))) > 0:
-        trips.append(fault_name(machine.tick.state.fault))
-        halt(machine)
+        trips.append(fault_name(fault := machine.tick.state.fault))
+        halt(machine, tolerate=DOUBTFUL)
         homing.check_shaken(machine)
         if len(trips) > machine.settings.safety.max_resets:
             raise RigFault("too_many_resets", trips[-1])
         machine.clear()
+        if fault == Fault.FROZEN_ENCODER:  # a loose cable counts again too, but from a wrong zero
+            homing.check_zeros(machine)
         recentre(machine)
     halt(machine)
     machine.clear()
@@ -85,7 +86,7 @@ def excite(machine: Machine, seconds: float = USUAL_S) -> list[str]:
 
 def _drive(machine: Machine, steps: list[_Steps], seconds: float, strength: float) -> float:
     """Until the time is up or a guard trips. Returns for how long."""
-    start = tick = machine.arm(Mode.RUN, RECOVERABLE)
+    start = tick = machine.arm(Mode.RUN, DOUBTFUL)
     machine.episode += 1
     tick.phase, tick.episode = "excite", machine.episode
     machine.phase, room = "excite", Room(machine, math.sqrt(strength))
@@ -100,6 +101,6 @@ def _drive(machine: Machine, steps: list[_Steps], seconds: float, strength: floa
             if joint.reverse_brake and not room.most_duty(motor.joint, 1 if speed > 0 else -1):
                 duties[m] = opposing_duty(joint, motor.motor, speed) or duties[m]
         machine.drive([round(duty * FULL_DUTY) for duty in duties])
-        tick = machine.read(tolerate=RECOVERABLE)
+        tick = machine.read(tolerate=DOUBTFUL)
         room.update()
     return tick.time_s - start.time_s

@@ -13,6 +13,9 @@ STRONG_DUTY, RINGING_S = 0.3, 0.15
 BRAKING_S, LONGEST_S = 0.6, 3.0
 STILL_SHARE, CALM_SHARE = 0.01, 0.03  # of the speed that earns full duty
 CALM_S = 0.3  # a joint that a pole swings to and fro is never calm for so long
+# A jerk or a steady push can hold a sound pole so still that the board takes its encoder for dead.
+# Whoever tolerates that must see the pole move before going on.
+DOUBTFUL = (*RECOVERABLE, Fault.FROZEN_ENCODER)
 
 
 def brake(machine: Machine, tolerate: Sequence[Fault] = RECOVERABLE) -> None:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from firmware_protocol.messages import Mode
 from runtime.cli import main
 from tests.calibration.hard_plant import Truth
 from tests.calibration.hard_rig import HardRig, user_folder
@@ -50,6 +51,41 @@ def test_a_shove_is_ridden_out_and_a_fault_ends_it(tmp_path, option, fault):
     assert main([*args, "--seconds", "8"]) == bool(fault)
     last = read_rows(log)[-1]
     assert (last["fault"], last["episode"]) == (fault, "1" if fault else "2")
+
+
+class HaltingRig(HardRig):
+    """Once, in a fast swing, the pole or only its count stands still for a tenth of a second."""
+
+    def __init__(self, folder, loose_cable):
+        super().__init__(folder, Truth(), miswire=lambda c: [c[0], c[1] - self._lost_counts])
+        self._loose_cable, self._lost_counts, self._left_ms = loose_cable, 0, None
+
+    def move(self):
+        plant, before = self.plant, self.plant.counts(None)[0, 1]
+        if self._left_ms is None and self.board.mode == Mode.RUN and abs(plant.spin) > 4:
+            self._left_ms = 100
+        angle = plant.angle
+        super().move()
+        if self._left_ms:
+            self._left_ms -= 1
+            if self._loose_cable:
+                self._lost_counts += int(plant.counts(None)[0, 1] - before)
+            else:
+                plant.angle, plant.spin = angle, 0.0
+
+
+@pytest.mark.parametrize("loose_cable", [False, True])
+def test_a_pole_that_halts_is_told_from_a_loose_cable(tmp_path, loose_cable):
+    hard, log = HaltingRig(tmp_path / "truth", loose_cable), tmp_path / "log.csv"
+    words = user_folder(tmp_path / "rig", Truth()), "--out", log, "--seconds", 9, "--uncalibrated"
+    status, lines = scripted(hard, "record", *words)
+    rows = read_rows(log)
+    if loose_cable:
+        tripped = [row["fault"] for row in rows].index("frozen_encoder")
+        assert (status, lines[-1]["fault"]) == (1, "zero_drift")
+        assert {float(row["drive_duty"]) for row in rows[tripped:]} == {0}
+    else:
+        assert (status, lines[-1]["resets"], rows[-1]["episode"]) == (0, ["frozen_encoder"], "2")
 
 
 def test_every_motor_is_excited(tmp_path):

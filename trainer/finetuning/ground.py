@@ -14,7 +14,7 @@ from calibration.excitation import excite
 from firmware_protocol.board import RECOVERABLE
 from firmware_protocol.messages import Fault
 from runtime.control import homing
-from runtime.control.braking import BRAKING_S, halt
+from runtime.control.braking import BRAKING_S, DOUBTFUL, halt
 from runtime.control.creep import recentre
 from runtime.control.session import Session
 from runtime.control.supervisor import Outcome, Supervisor, orders_for
@@ -172,7 +172,7 @@ class Ground:
 
     def _halt(self, wait_s: float) -> None:
         machine, tripped = self._machine, self._machine.tick.state.fault
-        halt(machine, wait_s, (*RECOVERABLE, Fault.FROZEN_ENCODER))
+        halt(machine, wait_s, DOUBTFUL)
         if tripped:  # a frozen pole encoder sends the cart into the travel guard
             homing.check_shaken(machine)
         machine.clear()
