@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibration.room import Room
+from firmware_protocol.board import RECOVERABLE
 from firmware_protocol.integers import FULL_DUTY
 from firmware_protocol.messages import Fault, Mode
 from runtime.control import homing
@@ -69,8 +70,8 @@ def excite(machine: Machine, seconds: float = USUAL_S) -> list[str]:
         for motor in machine.settings.motors.values()
     ]
     while (seconds := seconds - _drive(machine, steps, seconds, GENTLER ** len(trips))) > 0:
-        trips.append(fault_name(fault := machine.tick.state.fault))
-        halt(machine, tolerate=DOUBTFUL)
+        trips.append(fault_name(fault := Fault(machine.tick.state.fault)))
+        halt(machine, tolerate=(*RECOVERABLE, fault))  # an encoder that dies meanwhile ends it
         homing.check_shaken(machine)
         if len(trips) > machine.settings.safety.max_resets:
             raise RigFault("too_many_resets", trips[-1])

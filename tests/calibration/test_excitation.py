@@ -1,12 +1,17 @@
 import numpy as np
 import pytest
 
+from calibration.excitation import excite
 from firmware_protocol.messages import Mode
+from runtime import RigFault, load_rig
 from runtime.cli import main
+from runtime.connection import started
+from runtime.control.homing import home
+from sim.virtual.options import Injection
 from tests.calibration.hard_plant import Truth
 from tests.calibration.hard_rig import HardRig, user_folder
 from tests.calibration.scripted import scripted
-from tests.rigs import read_rows, rig_folder, two_motor_rig
+from tests.rigs import read_rows, rig_folder, two_motor_rig, virtual_port
 
 RIGS = {
     "nominal": Truth(),
@@ -86,6 +91,24 @@ def test_a_pole_that_halts_is_told_from_a_loose_cable(tmp_path, loose_cable):
         assert {float(row["drive_duty"]) for row in rows[tripped:]} == {0}
     else:
         assert (status, lines[-1]["resets"], rows[-1]["episode"]) == (0, ["frozen_encoder"], "2")
+
+
+def test_an_encoder_that_dies_during_reverse_braking_ends_it():
+    rig = load_rig("furuta")
+    port, braking_ticks = virtual_port(rig, "seed=1,shove@3"), []
+
+    def pull_the_cable():
+        if machine.phase == "reset":
+            braking_ticks.append(machine.tick)
+        if len(braking_ticks) == 5:  # by which time the pole has been seen to move
+            port.rig.inject(Injection("freeze", joint=1))
+
+    with started(rig, port) as machine:
+        home(machine, port)
+        with machine.after_each_read(pull_the_cable), pytest.raises(RigFault) as raised:
+            excite(machine, 8)
+        assert (raised.value.name, machine.episode) == ("frozen_encoder", 1)
+        assert port.rig.duties == [0]
 
 
 def test_every_motor_is_excited(tmp_path):
