@@ -2,7 +2,8 @@
   <!-- Geometry, inertia and friction, in SI units. Poise adds the motors and the fingers' stops from
        rig.toml. The fingers run on parallel rails and interleave, so each can pass the other. At zero,
        midway along its rail, each is 40 mm from the stand. -->
-  <option timestep="0.004" integrator="implicitfast" cone="elliptic" impratio="20"/>
+  <!-- Without the noslip solver, MuJoCo lets a held block creep down, and fall after some minutes. -->
+  <option timestep="0.004" integrator="implicitfast" cone="elliptic" impratio="20" noslip_iterations="2"/>
   <default>
     <geom contype="0" conaffinity="0"/>
     <!-- These touch the block, and nothing else. The pads are rubber. -->
