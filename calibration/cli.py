@@ -80,14 +80,18 @@ def monitor(yes: bool, as_json: bool, **options: Any) -> int:
     metavar="NAME=HEADING,...",
     help="For another program's log, as in time=t,cart=x,pole=a,drive=u.",
 )
+@click.option(
+    "--units", metavar="NAME=UNIT,...", help="Of those columns, as in time=ms,pole=deg,drive=255."
+)
 @click.option("--rate", "rate_hz", metavar="HZ", type=float, help="For a log with no time column.")
 @click.option("--from", "from_s", metavar="SECONDS", type=float, help="Skip the start of each log.")
 @click.option("--to", "to_s", metavar="SECONDS", type=float, help="Read each log only this far.")
 @json_option
-def identify(columns: str | None, as_json: bool, **options: Any) -> int:
+def identify(columns: str | None, units: str | None, as_json: bool, **options: Any) -> int:
     """Fit a rig's model to recordings of it, for training to use."""
     from calibration.identification.identify import identify
-    from calibration.identification.logs.reader import parse_columns
+    from calibration.identification.logs.columns import parse_pairs
 
-    result = identify(**options, columns=parse_columns(columns or ""), sink=terminal())
+    options["columns"] = parse_pairs(columns or "", "--columns")
+    result = identify(**options, units=parse_pairs(units or "", "--units"), sink=terminal())
     return finish(as_json, result, result.good)

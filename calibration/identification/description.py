@@ -8,7 +8,13 @@ import numpy as np
 
 from calibration.identification.fit.least_squares import Fit
 from calibration.identification.fit.pipeline import FitResult
-from calibration.identification.logs.conventions import UNKNOWN_UNIT, Axis
+from calibration.identification.logs.columns import ZERO
+from calibration.identification.logs.conventions import (
+    UNKNOWN_UNIT,
+    Axis,
+    is_stated,
+    stated_full_command,
+)
 from runtime.rig import Joint
 
 # A sliding joint's unit, then a turning one's.
@@ -71,21 +77,67 @@ def notes_on(fit_result: FitResult) -> Iterator[str]:
     settings = parameters.mechanism.rig.settings
     if not log.own:
         for (name, joint), axis in zip(settings.joints.items(), convention.axes, strict=True):
-            yield f"Read {name} {_axis_in_words(joint, axis)}."
-        for name, full in zip(settings.motors, convention.full_commands, strict=True):
+            if name in log.units:
+                yield f"Read {name} {_axis_in_words(joint, axis)}."
+            else:
+                yield f"No column was given for {name}, so its motion is simulated and not tested."
+        for m, name in enumerate(settings.motors):
+            full, centre = convention.full_commands[m], convention.centres[m]
             if name in parameters.freedom.motors:
-                yield f"Read {name} with {full:.4g} as full duty forwards."
+                off = f"{centre:g} as off and " if centre else ""
+                yield f"Read {name} with {off}{centre + full:.4g} as full duty forwards."
             elif name not in log.units:
                 yield f"No column was given for {name}, so it counts as off and is not fitted."
     if fit_result.glitches:
         yield f"Left out {fit_result.glitches} of the samples, which leap away and back."
+    yield from log.notes
+    if guesses := guessed_units(fit_result):
+        names = _listed(list(dict.fromkeys(name.removesuffix(ZERO) for name in guesses)))
+        pairs = ",".join(f"{name}={unit}" for name, unit in guesses.items())
+        yield f"The unit of {names} is a guess. Correct it or confirm it with --units {pairs}"
+    for name in settings.motors:
+        if name in guesses:
+            yield (
+                f"Motion cannot tell a large command from a strong motor, so the scale of {name} "
+                f"may be far off. Give the command for full duty, or duty, % or V."
+            )
+
+
+def guessed_units(fit_result: FitResult) -> dict[str, str]:
+    """Each as --units would state it."""
+    log, convention = fit_result.log, fit_result.convention
+    parameters, guesses = fit_result.fit.parameters, dict(log.guesses)
+    settings = parameters.mechanism.rig.settings
+    if log.own:
+        return {}
+    for (name, joint), axis in zip(settings.joints.items(), convention.axes, strict=True):
+        if name in log.units and not is_stated(name, log.units[name], settings):
+            counted = axis.unit in ("counts", UNKNOWN_UNIT)
+            guesses[name] = f"{_counts(joint, axis):.5g}" if counted else axis.unit
+    for m, (name, motor) in enumerate(settings.motors.items()):
+        if name in parameters.freedom.motors:
+            full, centre = abs(convention.full_commands[m]), convention.centres[m]
+            if stated_full_command(motor, log.units[name], centre, full) != full:
+                guesses[name] = f"{centre + full:.4g}"
+            if centre and name + ZERO not in log.units:
+                guesses[name + ZERO] = f"{centre:g}"
+    return guesses
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _counts(joint: Joint, axis: Axis) -> float:
+    """In a metre, or in a turn."""
+    return (1.0 if joint.slides else math.tau) / abs(axis.scale)
 
 
 def _axis_in_words(joint: Joint, axis: Axis) -> str:
     words = [f"in {axis.unit}"]
     if axis.unit in ("counts", UNKNOWN_UNIT):
-        per, size = ("metre", 1.0) if joint.slides else ("turn", math.tau)
-        words.append(f"{'about ' * axis.guessed}{size / abs(axis.scale):.5g} a {per}")
+        per = "metre" if joint.slides else "turn"
+        words.append(f"{'about ' * axis.guessed}{_counts(joint, axis):.5g} a {per}")
     if axis.scale < 0:
         words.append("reversed")
     if axis.zero:

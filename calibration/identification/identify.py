@@ -5,13 +5,13 @@ import os
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from calibration.identification.description import estimate_rows, notes_on
+from calibration.identification.description import estimate_rows, guessed_units, notes_on
 from calibration.identification.fit.pipeline import FitResult, fit_logs
 from calibration.identification.fit.ranges import ranges_of
 from calibration.identification.logs.log import MAX_LOG_S, Log
@@ -44,12 +44,17 @@ class Identification:
     notes: list[str]  # how the logs were read
     report: Path
     identified: Path | None  # written only for a good fit
+    guessed_units: dict[str, str] = field(default_factory=dict)  # as --units would state them
 
     def summary(self) -> str:
         errors = ", ".join(f"{n} {rms:.3g} {self.units[n]}" for n, rms in self.test_rms.items())
-        verdict = "Good" if self.good else "Poor"
-        lines = [f"{verdict} fit. RMS error over {self.horizon_s:g} s on held-out data: {errors}."]
-        if self.identified:
+        verdict = "Good fit" if self.good else "Poor fit"
+        if self.good and self.guessed_units:
+            verdict = "The model fits, but with guessed units"
+        lines = [f"{verdict}. RMS error over {self.horizon_s:g} s on held-out data: {errors}."]
+        if self.identified and self.guessed_units:
+            ending = f"State the units before you rely on {self.identified}. See"
+        elif self.identified:
             ending = f"Wrote {self.identified}, for `poise train {self.identified.parent}`, and"
         else:
             ending = f"{IDENTIFIED_FILE} was not written. See"
@@ -66,6 +71,7 @@ def identify(
     rate_hz: float | None = None,
     from_s: float | None = None,
     to_s: float | None = None,
+    units: Mapping[str, str] | None = None,
     sink: Sink = LOG,
 ) -> Identification:
     """Fits the rig to the logs, and tests it on `test`, or else on a part of them held out.
@@ -82,7 +88,7 @@ def identify(
     read: list[Log] = []
     for path in (*logs, *([] if test is None else [test])):
         say("Reading")
-        read.append(read_log(Path(path), rig, columns, rate_hz, from_s, to_s))
+        read.append(read_log(Path(path), rig, columns, rate_hz, from_s, to_s, units))
         _check_together(read)
     tested = None if test is None else read.pop()
     if tested and any(tested.path.samefile(log.path) for log in read):
@@ -109,6 +115,7 @@ def identify_logs(
         segments=[segment for log in logs for segment in log.segments],
         virtual=any(log.virtual for log in logs),
         glitches=sum(log.glitches for log in logs),
+        notes=list(dict.fromkeys(n for log in (*logs, *filter(None, [test])) for n in log.notes)),
         link_delays_s=np.concatenate([log.link_delays_s for log in logs]),
     )
     fit_result = fit_logs(rig, whole, test, horizon_s, say)
@@ -150,17 +157,19 @@ def _written(
     log, fit, joints = fit_result.log, fit_result.fit, rig.settings.joints
     good, link_s = not fit_result.problems, log.link_delays_s
     delay_s = fit.candidate.delay_s + (float(np.median(link_s)) if len(link_s) else 0.0)
+    logged = [(j, name) for j, name in enumerate(joints) if fit_result.trial.logged[j]]
     result = Identification(
         good=good,
-        test_rms=dict(zip(joints, fit_result.trial.rms.tolist(), strict=True)),
+        test_rms={name: float(fit_result.trial.rms[j]) for j, name in logged},
         units={name: joint.unit for name, joint in joints.items()},
         horizon_s=fit_result.horizon_s,
-        unexplained=dict(zip(joints, fit_result.judged.unexplained.tolist(), strict=True)),
+        unexplained={name: float(fit_result.judged.unexplained[j]) for j, name in logged},
         delay_s=delay_s if fit.parameters.freedom.motors else None,
         problems=fit_result.problems,
         notes=list(notes_on(fit_result)),
         report=folder / (GOOD_REPORT if good else POOR_REPORT),
         identified=folder / IDENTIFIED_FILE if good else None,
+        guessed_units=guessed_units(fit_result),
     )
     fitted = fit.candidate.rig
     assert fitted.physics is not None

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from msgspec.structs import asdict
 
-from calibration.identification.description import Row, notes_on
+from calibration.identification.description import Row, guessed_units, notes_on
 from calibration.identification.fit.pipeline import FitResult
 from calibration.identification.fit.validation import Validation
 from calibration.identification.model.windows import Windows
@@ -18,6 +18,7 @@ SHOWN_WINDOWS, SHOWN_S = 40, 20.0
 
 def report_html(rig: Rig, fit_result: FitResult, estimates: Identified, rows: list[Row]) -> str:
     title = f"{rig.name}: a {'poor' if fit_result.problems else 'good'} fit"
+    title += ", with guessed units" * bool(guessed_units(fit_result))
     fitted = ", ".join(estimates.fit["logs"])
     tested = estimates.fit["test"] or "a quarter of that, which the fit never saw"
     ranges = [
@@ -46,10 +47,11 @@ def report_html(rig: Rig, fit_result: FitResult, estimates: Identified, rows: li
 
 
 def error_table(trial: Validation, judged: Validation, horizon_s: float, settings: Settings) -> str:
-    errors = zip(settings.joints.items(), trial.rms, judged.unexplained, strict=True)
+    errors = zip(settings.joints.items(), trial.rms, judged.unexplained, trial.logged, strict=True)
     rows = [
         (name, f"{rms:.3g} {joint.unit}", f"{share:.0%}" if share < 10 else "")
-        for (name, joint), rms, share in errors
+        for (name, joint), rms, share, logged in errors
+        if logged
     ]
     return table(["Joint", f"RMS error over {horizon_s:g} s", "Motion missed"], rows)
 
@@ -85,11 +87,11 @@ def prediction_chart(validation: Validation, settings: Settings, end_to_end: boo
     begin_s = np.cumsum(lengths_s) - lengths_s if end_to_end else windows.begin_s[shown]
     time_s = begin_s[:, None] + windows.time_s[shown]
 
-    figure = Figure(figsize=(10, 0.6 + 3.0 * len(settings.joints)), layout="constrained")
-    heights = [2.5, 1] * len(settings.joints)
+    logged = [(j, *item) for j, item in enumerate(settings.joints.items()) if validation.logged[j]]
+    figure = Figure(figsize=(10, 0.6 + 3.0 * len(logged)), layout="constrained")
+    heights = [2.5, 1] * len(logged)
     axes = figure.subplots(len(heights), sharex=True, height_ratios=heights)
-    for j, (name, joint) in enumerate(settings.joints.items()):
-        motion, error = axes[2 * j : 2 * j + 2]
+    for (j, name, joint), (motion, error) in zip(logged, axes.reshape(-1, 2), strict=True):
         measured, predicted = windows.positions[shown, :, j], validation.predicted[shown, :, j]
         unit = str(joint.unit)
         if joint.home == "none":  # its angle means nothing

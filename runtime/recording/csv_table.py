@@ -1,83 +1,115 @@
-"""Delimited text, however it was saved, as headings and columns."""
+"""A text log, however it was saved, as headings and columns.
 
-import csv
+A row is a line with a usual number of cells, and with numbers in the columns that are read.
+"""
+
 import itertools
-import math
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from runtime.util import MIB, BadInput, one_line, read_text
+from runtime.recording import cells
+from runtime.recording.cells import BLANKS, LARGEST, is_number, plain, split_unit
+from runtime.recording.lines import (
+    JUNK,
+    MAX_CELLS,
+    MAX_COLUMNS,
+    MAX_LINES,
+    NUL,
+    SAMPLED_CELLS,
+    USUAL_SHARE,
+    Lines,
+    read_lines,
+    sampled,
+    too_large,
+)
+from runtime.recording.table import Table
+from runtime.util import BadInput
 from runtime.util.arrays import Floats
 
-MAX_LOG_BYTES = 128 * MIB
-MAX_LINES = 2_000_000
-MAX_CELLS = 30_000_000
-HEAD_LINES = 200  # the header, and whatever stands above it, lie within these
-DELIMITERS = ",;\t| "
-BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "-nan", "none", "null"}
-STRAY_SHARE = 0.1  # short rows are the log's own layout if there are more, and else damage
-LARGEST = 1e20  # a number beyond it is damage
+HEAD_LINES = 200  # the header lies this near the first row
+LEAST_RUN = 10  # fewer lines of numbers above a header are part of a title
 BLOCK_ROWS = 256
-NUL = "\0"  # no text holds it, so it can stand between cells
 
 _FILLED = re.compile(r"[^\s\0]")
-_UNIT = re.compile(r"(.+?)\s*(?:\((.*)\)|\[(.*)\]|[_/ ]([^_/ ]+))")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
-_CLOCK = re.compile(r"(\d{1,4}):(\d\d):(\d\d(?:\.\d*)?)")
+_NUMERIC = re.compile(r"(?:^|\0)\s*[-+\u2212.,]*\d")
 
 
-def plain(heading: str) -> str:
-    return " ".join(heading.casefold().split())
+class CsvTable(Table):
+    """`expected` are headings that tell the header from a title above it.
 
+    A line that is no row is refused if it stands between rows, unless the table is `tolerant`.
+    """
 
-def split_unit(heading: str) -> tuple[str, str]:
-    """`x (mm)`, `x [mm]` and `x_mm` all give x and mm."""
-    match = _UNIT.fullmatch(plain(heading)[:200])
-    return (match[1], match[2] or match[3] or match[4] or "") if match else (plain(heading), "")
-
-
-class CsvTable:
-    """`expected` are headings that tell the header from a title above it."""
-
-    def __init__(self, path: Path, expected: Collection[str], max_lines: int = MAX_LINES) -> None:
-        self.path, rows = path, _rows(path, max_lines)
+    def __init__(
+        self,
+        path: Path,
+        expected: Collection[str],
+        max_lines: int = MAX_LINES,
+        *,
+        tolerant: bool = False,
+        lines: Lines | None = None,
+    ) -> None:
+        rows, stamps, labels = lines or read_lines(path, max_lines)
         kept = [index for index, row in enumerate(rows) if _FILLED.search(row)]
-        header = _find_header([rows[index].split(NUL) for index in kept[:HEAD_LINES]], expected)
-        header_row = rows[kept[header]] if header >= 0 else ""
-        self.headings = [cell.lstrip("#% ").strip() for cell in header_row.split(NUL) if header_row]
-        self.names = list(map(plain, self.headings))
+        if max((rows[index].count(NUL) for index in kept), default=0) >= MAX_COLUMNS:
+            raise too_large(path, max_lines)
+        some = [row for row in sampled([rows[index] for index in kept]) if _has_number(row)]
+        if not some:
+            binary = any(JUNK in rows[index] for index in kept[:HEAD_LINES])
+            cause = "is not a text file" if binary else "has no rows of numbers"
+            raise BadInput(f"{path} {cause}; check the baud rate, and save the log as CSV.")
+        self._marks = cells.decimal_marks(c for row in some for c in _first_cells(row))
+        usual = Counter(row.count(NUL) + 1 for row in some).most_common(1)[0][0]
+        headings, self._units, first = labels, list[str](), 0
+        if not labels:
+            headings, self._units, first = _head(rows, kept, usual, set(map(plain, expected)), some)
+        width = len(headings) or usual
+        if (width - 1) * len(kept) > MAX_CELLS:  # once short rows are filled out
+            raise too_large(path, max_lines)
 
-        # The header may come again, and comments anywhere.
-        kept = [i for i in kept[header + 1 :] if rows[i] != header_row and rows[i][0] != "#"]
-        first = next((n for n, i in enumerate(kept[:HEAD_LINES]) if _has_number(rows[i])), None)
-        if first is None:
+        body = np.array([index for index in kept[first:] if rows[index][0] != "#"], np.intp)
+        widths = np.array([_width(rows[index], width) for index in body.tolist()], np.intp)
+        counts = np.bincount(widths, minlength=width + 1)
+        # Whatever comes often is the log's own layout, as when a row leaves out its last blanks.
+        common = (counts >= USUAL_SHARE * counts[1:].max()) & (counts > 2)
+        common[0], common[width], common[width + 1 :] = False, True, False
+        is_row = common[widths]
+        header = NUL.join(headings)
+        strays = [index for index in body[~is_row].tolist() if rows[index].strip() != header]
+        super().__init__(path, headings, width, body[is_row] + 1)
+        above = kept[: max(first - bool(headings) - bool(self._units), 0)]
+        self.skipped = [index + 1 for index in (*above, *strays) if rows[index][0] not in "#%"]
+        if len(wide := body[widths > width]) > len(self.lines):
+            raise _misshapen(path, rows, wide[0], width)
+        if not len(self.lines):
             raise BadInput(f"{path} has no rows of numbers; is it the right file?")
-        self._units = rows[kept[0]].split(NUL) if first else []
-        while not _has_number(rows[kept[-1]]):  # a closing remark
-            kept.pop()
-        self.lines = np.array(kept[first:]) + 1
+        # A capture begins and ends anywhere.
+        inner = [index for index in strays if self.lines[0] <= index < self.lines[-1]]
+        self.first_problem = _misshapen(path, rows, inner[0], width) if inner else None
+        self._stamps = [stamps[line - 1] for line in self.lines.tolist()] if stamps else []
+        self._columns = _columns([rows[line - 1] for line in self.lines.tolist()], width)
+        self._tolerant = True
+        if not tolerant:
+            self.be_strict()
 
-        widths = np.array([rows[index].count(NUL) + 1 for index in kept[first:]])
-        self.width = len(self.names) or int(widths[:HEAD_LINES].max())
-        if (self.width - 1) * len(widths) > MAX_CELLS:  # once short rows are filled out
-            raise _too_large(path, max_lines)
-        self._keep_whole(rows, widths)
-        self._columns = _columns([rows[line - 1] for line in self.lines.tolist()], self.width)
-
-    def heading(self, column: int) -> str:
-        return self.headings[column][:40] if self.headings else str(column + 1)
+    def be_strict(self) -> None:
+        self._tolerant = False
+        if self.first_problem:
+            raise self.first_problem
 
     def unit(self, column: int) -> str:
-        """From a row of units under the header, or else from the heading."""
+        """From a row of units under the header, or else from the cells, or the heading."""
         below = self._units[column] if column < len(self._units) else ""
-        return plain(below).strip("()[]") or split_unit(self.heading(column))[1]
+        after = Counter(map(cells.unit_after, self._first_texts(column))).most_common(1)
+        return plain(below or (after[0][0] if after else "")).strip("()[]") or super().unit(column)
 
     def texts(self, column: int) -> list[str]:
         return list(map(str.strip, self._columns[column].split(NUL)))
@@ -87,34 +119,57 @@ class CsvTable:
         return np.array([sys.intern(text.lower()) for text in self.texts(column)], object)
 
     def numbers(self, column: int) -> Floats:
-        """NaN where a cell is blank."""
+        thousands = self._thousands(column)
         # Twice, since neighbouring blanks share a NUL.
-        cells = f"\0{self._columns[column]}\0".replace("\0\0", "\0nan\0").replace("\0\0", "\0nan\0")
+        text = f"\0{self._columns[column]}\0".replace("\0\0", "\0nan\0").replace("\0\0", "\0nan\0")
         with suppress(ValueError):  # several times quicker, where every number is plain
-            values = np.loadtxt([cells[1:-1]], delimiter=NUL, comments=None, ndmin=1)
-            if not (np.abs(values) > LARGEST).any():
+            values = np.loadtxt([text[1:-1]], delimiter=NUL, comments=None, ndmin=1)
+            if not thousands and not (np.abs(values) > LARGEST).any():
                 return values
-        texts = self.texts(column)
-        grouped = any("." in text for text in texts) and all(
-            _THOUSANDS.fullmatch(text) for text in texts if "," in text
-        )
-        return self._parsed(column, _grouped_number if grouped else _number, "a number")
+        parse = partial(cells.number, thousands=thousands)
+        return self._parsed(self.texts(column), self.heading(column), parse, "a number")
 
-    def is_clock(self, column: int) -> bool:
-        return ":" in next(filter(None, self.texts(column)), "")
+    def levels(self, column: int) -> Floats:
+        if any(map(is_number, self._first_texts(column))):
+            return self.numbers(column)
+        words = self.words(column)
+        return np.where(words == "", np.nan, 1.0 + np.unique(words, return_inverse=True)[1])
 
-    def clock_s(self, column: int) -> Floats:
-        return self._parsed(column, _clock_s, "a time like 2031-12-24 18:30:00.5")
+    def clock_s(self, column: int | None) -> Floats | None:
+        first = self._stamps[:HEAD_LINES] if column is None else self._first_texts(column)
+        if 2 * sum(":" in text for text in first) <= len(first):
+            return None
+        texts = self._stamps if column is None else self.texts(column)
+        heading = "time" if column is None else self.heading(column)
+        return self._parsed(texts, heading, cells.clock_s, "a time like 2031-12-24 18:30:00.5")
 
-    def refusal(self, row: int, problem: str) -> BadInput:
-        return BadInput(f"{self.path}, line {self.lines[row]}: {problem}")
+    def _first_texts(self, column: int) -> list[str]:
+        texts = self._columns[column].lstrip(NUL).split(NUL, HEAD_LINES)[:HEAD_LINES]
+        return [text for text in map(str.strip, texts) if text]
 
-    def refuse_any(self, rows: NDArray[np.intp], problem: str) -> None:
-        if len(rows):
-            raise self.refusal(rows[0], problem)
+    def _thousands(self, column: int) -> str:
+        """The mark that groups the column's digits. The file's other numbers decide on 1,234."""
+        for mark, other in (",.", ".,"):
+            if mark not in self._columns[column] or (mark == "." and self._marks != {","}):
+                continue
+            texts = self.texts(column)
+            marked = [text for text in texts if mark in text]
+            if not all(cells.may_be_grouped(t, mark) or not is_number(t) for t in marked):
+                continue
+            marks = cells.decimal_marks(sampled(texts)) or self._marks
+            if marks == {other} or (not marks and any(t.lstrip("-").isdigit() for t in texts)):
+                return mark
+            if marks != {mark} and is_number(marked[0]):
+                raise self.refusal(
+                    texts.index(marked[0]),
+                    f"{marked[0][:40]!r} in column {self.heading(column)!r} may be in thousands or "
+                    "have decimals; save it with decimal points, and nothing between thousands.",
+                )
+        return ""
 
-    def _parsed(self, column: int, parse: Callable[[str], float], kind: str) -> Floats:
-        texts = self.texts(column)
+    def _parsed(
+        self, texts: list[str], heading: str, parse: Callable[[str], float], kind: str
+    ) -> Floats:
         values = np.full(len(texts), np.nan)
         for row, text in enumerate(texts):
             if text.lower() in BLANKS:
@@ -122,119 +177,81 @@ class CsvTable:
             try:
                 values[row] = parse(text)
             except (ValueError, OverflowError):
-                if row == len(texts) - 1 > 0:
-                    break  # cut off as it was written
-                problem = f"{text[:40]!r} in column {self.heading(column)!r} is not {kind}"
-                raise self.refusal(row, f"{problem}; mend or delete the line.") from None
+                self.damaged[row] = True
+                if not self.first_problem and not row == len(texts) - 1 > 0:  # cut off as written
+                    problem = f"{text[:40]!r} in column {heading!r} is not {kind}"
+                    self.first_problem = self.refusal(row, f"{problem}; mend or delete the line.")
+        if not self._tolerant:
+            self.be_strict()
         return values
 
-    def _keep_whole(self, rows: list[str], widths: NDArray[np.intp]) -> None:
-        short = widths < int(np.median(widths))
-        if short.sum() > max(2, STRAY_SHARE * len(widths)):
-            short[:] = False
-        whole = slice(int(short[0]), len(short) - short[-1])  # a capture begins and ends anywhere
-        self.lines, widths, short = self.lines[whole], widths[whole], short[whole]
-        for row in np.flatnonzero(short | (widths > self.width)).tolist():
-            if short[row] or "".join(rows[self.lines[row] - 1].split(NUL)[self.width :]).strip():
-                remedy = "mend or delete the line, and write decimals with a point."
-                raise self.refusal(row, f"it has {widths[row]} cells, not {self.width}; {remedy}")
+
+def _head(
+    rows: list[str], kept: list[int], usual: int, wanted: set[str], some: list[str]
+) -> tuple[list[str], list[str], int]:
+    """The headings, any units under them, and the place among `kept` at which rows may begin."""
+    starts = (n for n, i in enumerate(kept) if rows[i].count(NUL) + 1 == usual)
+    start = next((n for n in starts if _has_number(rows[kept[n]])), 0)
+    least = Counter(len(_filled(row)) for row in some).most_common(1)[0][0]
+    merits = {}
+    for n in range(max(start - HEAD_LINES, 0), min(start + HEAD_LINES, len(kept))):
+        filled = _filled(rows[kept[n]])
+        names = [plain(cell.lstrip("#% ")) for cell in filled if not is_number(cell)]
+        words = [name for name in names if name not in BLANKS and not name[0].isdigit()]
+        known = sum(word in wanted or split_unit(word)[0] in wanted for word in words)
+        # A banner or a message has fewer cells than a row, or else comes after the first.
+        fits = known > 1 or (len(filled) >= least and n <= start - (not known))
+        if fits and len(words) > len(filled) - len(names):
+            merits[n] = known, len(words)
+    if not merits:
+        return [], [], start
+    header = max(merits, key=merits.__getitem__)
+    headings = [cell.lstrip("#% ").strip() for cell in rows[kept[header]].split(NUL)]
+    # A board's first bytes are often junk.
+    if split_unit(tail := re.split("[^ -~]", headings[0])[-1])[0] in wanted:
+        headings[0] = tail
+    if len(filled := list(filter(None, headings))) == usual:  # lined up with extra tabs
+        headings = filled
+    below = rows[kept[header + 1]] if header + 1 < len(kept) else ""
+    has_units = NUL in below and not _has_number(below) and below != rows[kept[header]]
+    units = below.split(NUL) if has_units and below.count(NUL) + 1 >= least else []
+    return headings, units, start if header - start >= LEAST_RUN else header + 1 + bool(units)
 
 
-def _rows(path: Path, max_lines: int) -> list[str]:
-    """One for each line, with NUL between its cells."""
-    text = read_text(path, MAX_LOG_BYTES).rstrip("\0\x1a")  # a power cut leaves zeros
-    if NUL in text:
-        raise BadInput(f"{path} is not a text file; save the log as CSV.")
-    if text.count("\n") > max_lines or max(map(text.count, DELIMITERS)) > MAX_CELLS:
-        raise _too_large(path, max_lines)
-    rows = text.split("\n")
-    head = [line[:2000] for line in rows[: 2 * HEAD_LINES]]
-    delimiter = max(DELIMITERS, key=lambda delimiter: _merit(head, delimiter))
-    for index, line in enumerate(rows):
-        try:
-            rows[index] = _row(line, delimiter)
-        except csv.Error as error:
-            raise BadInput(f"{path}, line {index + 1}: {one_line(error)}; mend it.") from error
-    return rows
+def _first_cells(row: str) -> list[str]:
+    return row.split(NUL, SAMPLED_CELLS)[:SAMPLED_CELLS]
 
 
-def _too_large(path: Path, max_lines: int) -> BadInput:
-    limit = f"{max_lines:,} lines or {MAX_CELLS:,} cells"
-    return BadInput(f"{path} is over the limit of {limit}; keep a few minutes of it.")
+def _filled(row: str) -> list[str]:
+    return [cell for cell in row.split(NUL) if cell.strip()][:SAMPLED_CELLS]
 
 
-def _row(line: str, delimiter: str) -> str:
-    """A line at a time, so that a stray quote cannot swallow those after it."""
-    if delimiter == " ":
-        line = " ".join(re.sub(r"^\s*([#%])\s+", r"\1", line).split())
-    if '"' not in line:
-        return line.replace(delimiter, NUL)
-    return NUL.join(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
+def _has_number(row: str) -> bool:
+    return any(map(is_number, _filled(row)))
+
+
+def _width(row: str, width: int) -> int:
+    """Without blanks beyond the table's width, and 0 for a line of words."""
+    if not _NUMERIC.search(row):
+        return 0
+    count = row.count(NUL) + 1
+    return count if count <= width else max(width, row.rstrip("\0 ").count(NUL) + 1)
+
+
+def _misshapen(path: Path, rows: list[str], index: int, width: int) -> BadInput:
+    count, place = rows[index].count(NUL) + 1, f"{path}, line {index + 1}"
+    if not _NUMERIC.search(rows[index]):
+        return BadInput(f"{place}: it holds no numbers; mend or delete the line.")
+    marks = ", and write numbers without commas" * (count > width)
+    return BadInput(f"{place}: it has {count} cells, not {width}; mend or delete the line{marks}.")
 
 
 def _columns(rows: list[str], width: int) -> list[str]:
     """Each is one string, since a string for every cell would take ten times the memory."""
     blocks = []
     for first in range(0, len(rows), BLOCK_ROWS):
-        cells = (row.split(NUL) for row in rows[first : first + BLOCK_ROWS])
+        split = (row.split(NUL) for row in rows[first : first + BLOCK_ROWS])
         # A row of blanks comes first, so that every block has every column.
-        columns = itertools.zip_longest([""] * width, *cells, fillvalue="")
+        columns = itertools.zip_longest([""] * width, *split, fillvalue="")
         blocks.append([NUL.join(column[1:]) for column in itertools.islice(columns, width)])
     return [NUL.join(column) for column in zip(*blocks, strict=True)]
-
-
-def _merit(lines: list[str], delimiter: str) -> float:
-    """The right delimiter yields the most numbers, and among equals the least else."""
-    cells = [cell for line in lines for cell in _row(line, delimiter).split(NUL)]
-    return sum(1 if _is_number(cell) else -0.01 for cell in cells if cell.strip())
-
-
-def _find_header(rows: list[list[str]], expected: Collection[str]) -> int:
-    """-1 if there is none."""
-    wanted = set(map(plain, expected))
-    merits = {}
-    for index, cells in enumerate(rows):
-        names = [plain(cell.lstrip("#% ")) for cell in cells if not _is_number(cell)]
-        words = [name for name in names if name not in BLANKS and not name[0].isdigit()]
-        if len(words) > len(cells) - len(names):
-            known = sum(word in wanted or split_unit(word)[0] in wanted for word in words)
-            merits[index] = known, len(words)
-    return max(merits, key=merits.__getitem__, default=-1)
-
-
-def _has_number(row: str) -> bool:
-    return any(map(_is_number, row.split(NUL)))
-
-
-def _is_number(text: str) -> bool:
-    try:
-        _number(text)
-    except ValueError:
-        return False
-    return True
-
-
-def _number(text: str) -> float:
-    try:
-        value = float(text)
-    except ValueError:
-        text = re.sub("[\u00a0\u202f']", "", text.replace("\N{MINUS SIGN}", "-"))
-        if text.rfind(",") < text.rfind("."):
-            text = text.replace(",", "") if _THOUSANDS.fullmatch(text) else text
-        elif re.fullmatch(r"\s*[-+]?\d{1,3}(\.\d{3})+,\d*", text):
-            text = text.replace(".", "")
-        value = float(text.replace(",", "."))
-    if not math.isfinite(value) or abs(value) > LARGEST:
-        raise ValueError(text)
-    return value
-
-
-def _grouped_number(text: str) -> float:
-    return _number(text.replace(",", ""))
-
-
-def _clock_s(text: str) -> float:
-    if match := _CLOCK.fullmatch(text.replace(",", ".")):
-        return 3600 * int(match[1]) + 60 * int(match[2]) + float(match[3])
-    moment = datetime.fromisoformat(text.replace("/", "-"))
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

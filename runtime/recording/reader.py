@@ -3,14 +3,15 @@
 import itertools
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from firmware_protocol.protocol.messages import Status
 from runtime.recording import schema
-from runtime.recording.csv_table import CsvTable, plain
+from runtime.recording.cells import plain
+from runtime.recording.csv_table import CsvTable
 from runtime.rig import Settings
 from runtime.util import BadInput
 from runtime.util.arrays import Flags, Floats
@@ -19,6 +20,10 @@ NEEDED = (*schema.MARKS, schema.EPISODE, schema.FAULT)
 MAX_ROWS = 3_000_000  # more than the largest file holds of the shortest rows
 # Seeking an end stop trips a guard on purpose.
 SEEKING_GUARDS, SEEKING_PHASES = ("stall", "limit_switch"), ("calibrate", "homing", "reset")
+KNOWN_WORDS = {
+    schema.PHASE: list(get_args(schema.Phase)),
+    schema.STATUS: [status.name.lower() for status in Status],
+}
 
 
 class Span(NamedTuple):
@@ -31,6 +36,7 @@ class RecordedColumns:
     """Each is parsed when it is first used, so damage to the others does not matter."""
 
     def __init__(self, table: CsvTable) -> None:
+        table.be_strict()
         self.table, self.path = table, table.path
         self.columns: dict[str, NDArray[Any]] = {}
 
@@ -40,7 +46,13 @@ class RecordedColumns:
             raise BadInput(f"{self.path} has no column {heading}; is it a recording of this rig?")
         if name not in self.columns:
             parse = self.table.words if name in schema.WORDS else self.table.numbers
-            self.columns[name] = parse(self.table.names.index(name))
+            column = parse(self.table.names.index(name))
+            if known := KNOWN_WORDS.get(name):
+                unknown = np.flatnonzero(~np.isin(column, known))
+                self.table.refuse_any(
+                    unknown, f"its {name} is none of {', '.join(known)}; mend it."
+                )
+            self.columns[name] = column
         return self.columns[name]
 
     def stacked(self, headings: Mapping[str, str], rows: slice = slice(None)) -> Floats:
@@ -93,8 +105,6 @@ class Recording(RecordedColumns):
         )
         fractions = np.flatnonzero(self.ticks % 1)
         table.refuse_any(fractions, "its tick is no whole number; save it without separators.")
-        unknown = np.flatnonzero(~self.has_status(*Status))
-        table.refuse_any(unknown, "its status is none of the board's; mend it.")
         self.period_s = float(self.time_s[-1] / (self.ticks[-1] - self.ticks[0]))
         self.layout = schema.Layout.of_headings(self.columns)
         if not self.layout.units or not self.layout.motors:

@@ -81,15 +81,15 @@ class _Weighing:
     ) -> None:
         windows = predictor.windows
         count, _, joints = errors.shape
-        nudges = 1e-6 * np.eye(2 * joints).reshape(-1, 2, joints)
+        nudges = 1e-6 * np.eye(2 * joints).reshape(-1, 2, joints)[np.tile(predictor.logged, 2)]
         effects = np.stack([_errors(predictor, candidate, n) - errors for n in nudges], axis=-1)
         noise = _usual(windows.rms(errors)) if noise is None else noise
         for _ in range(2):
-            scaled = (effects / noise[:, None]).reshape(count, -1, 2 * joints)
+            scaled = (effects / noise[:, None]).reshape(count, -1, len(nudges))
             self._starts, self.noise = np.linalg.qr(scaled).Q, noise
             sizes = windows.rms(self._projected(errors).reshape(errors.shape))
             noise = np.maximum(noise * _usual(sizes), LEAST_NOISE)
-        self._starts = np.linalg.qr((effects / noise[:, None]).reshape(count, -1, 2 * joints)).Q
+        self._starts = np.linalg.qr((effects / noise[:, None]).reshape(count, -1, len(nudges))).Q
         self.noise = noise
         worst = (sizes / _usual(sizes)).max(axis=1)
         share = INDEPENDENT_SAMPLES / np.maximum(windows.real.sum(axis=1), INDEPENDENT_SAMPLES)

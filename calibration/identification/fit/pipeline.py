@@ -10,7 +10,12 @@ from calibration.identification.fit import validation
 from calibration.identification.fit.least_squares import Fit, fit
 from calibration.identification.fit.search import QUICK_SAMPLES, Search
 from calibration.identification.fit.validation import Validation, held_out_windows, validate
-from calibration.identification.fit.verdict import odd_units, reversals, shortcomings
+from calibration.identification.fit.verdict import (
+    odd_units,
+    one_way_commands,
+    reversals,
+    shortcomings,
+)
 from calibration.identification.logs.conventions import Convention
 from calibration.identification.logs.log import Log, Segment, period_s
 from calibration.identification.model.mechanism import Mechanism
@@ -40,7 +45,7 @@ class FitResult:
 def fit_logs(
     rig: Rig, log: Log, test: Log | None, horizon_s: float | None, say: Callable[[str], None]
 ) -> FitResult:
-    mechanism = Mechanism(rig)
+    mechanism = Mechanism(rig, None if log.own else log.units)
     sample_s = period_s(log.segments)
     # The verdict keeps to this one: over a long horizon even a perfect model loses a falling pole.
     usual_s = max(round(USUAL_HORIZON * mechanism.time_scale_s * 20) / 20, round(5 * sample_s, 3))
@@ -76,6 +81,7 @@ def fit_logs(
     doubtful = log.own and not judged.unexplained.max() <= BEYOND_DOUBT
     problems = list(reversals(search, rig.settings)) if doubtful else []
     problems += shortcomings(final, judged, log)
+    problems += one_way_commands(convention, log, rig.settings) if problems else []
     problems = problems or list(odd_units(convention, rig.settings))
     return FitResult(log, convention, final, horizon_s, trial, judged, problems, glitches)
 

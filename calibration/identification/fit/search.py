@@ -9,12 +9,14 @@ import numpy as np
 
 from calibration.identification.fit.least_squares import Fit, fit
 from calibration.identification.logs import conventions
+from calibration.identification.logs.columns import ZERO
 from calibration.identification.logs.conventions import Axis, Convention
 from calibration.identification.logs.log import Log, Segment, period_s
 from calibration.identification.model.mechanism import Mechanism
 from calibration.identification.model.parameters import MAX_DELAY_S, Freedom, ParameterSpace
 from calibration.identification.model.windows import Smoother, cut_windows
 from runtime.util import BadInput
+from runtime.util.arrays import Floats
 from sim.physics.model import build_model
 
 
@@ -46,20 +48,25 @@ class Search:
         self._settings = settings = mechanism.rig.settings
         # From each segment's own samples, as its commands may reach into what is held out.
         commands = np.concatenate([s.commands[s.command_indices(s.time_s)] for s in segments])
-        self._peaks = np.abs(commands).max(axis=0)
-        self.driven = [name for name, u in zip(settings.motors, self._peaks, strict=True) if u]
+        self._extremes = np.column_stack([commands.min(axis=0), commands.max(axis=0)])
+        self._drives = [
+            self._drive_options(n, commands[:, m]) for m, n in enumerate(settings.motors)
+        ]
+        self.driven = [
+            name for m, name in enumerate(settings.motors) if self._peak(m, self._drives[m][0][1])
+        ]
         self._axes = [self._options(j, name) for j, name in enumerate(settings.joints)]
         self._scored = cache(self._score_anew)
 
     def as_written(self) -> Convention:
-        return self._convention((0,) * (len(self._axes) + len(self._peaks)))
+        return self._convention((0,) * (len(self._axes) + len(self._drives)))
 
     def best(self) -> Convention:
         """Changes one joint at a time, so that the cost grows with their sum, not their product."""
         names = list(self._settings.joints)
         # A symmetric rig fits as well in a mirror. Driven joints go last, and so keep their signs.
         order = sorted(range(len(names)), key=lambda j: names[j] in self._settings.driven_joints)
-        best, before = (0,) * (len(names) + len(self._peaks)), None
+        best, before = (0,) * (len(names) + len(self._drives)), None
         while best != before:
             first, before = before is None, best
             for j in order:
@@ -93,10 +100,11 @@ class Search:
         varied = [(*choice[:j], option, *choice[j + 1 :]) for option in range(len(self._axes[j]))]
         places = enumerate(self._settings.motors, len(self._axes))
         flipped = [
-            (*each[:place], 1 - each[place], *each[place + 1 :])
+            (*each[:place], option, *each[place + 1 :])
             for place, name in places
             for each in (varied if with_motors else [choice])
-            if name in self.driven
+            for option in range(len(self._drives[place - len(self._axes)]))
+            if name in self.driven and option != each[place]
         ]
         return [other for other in varied + flipped if other != choice]
 
@@ -105,20 +113,36 @@ class Search:
         if self._log.own:
             middle = 2 * joint.rest
             return [Axis(joint.unit), Axis(joint.unit, -1.0, middle)]
+        if name not in self._log.units:
+            return [Axis(joint.unit)]
         logged = [segment.positions[:, j] for segment in self._segments]
         zero_matters = bool(self._mechanism.zero_matters[j])
         return list(conventions.plausible_axes(joint, logged, self._log.units[name], zero_matters))
 
+    def _drive_options(self, name: str, commands: Floats) -> list[tuple[int, float]]:
+        """Each is a sign, and the command at which the motor is off."""
+        stated = self._log.units.get(name + ZERO)
+        centres = [0.0] if self._log.own else conventions.plausible_centres(commands, stated)
+        return [(sign, centre) for centre in centres for sign in (1, -1)]
+
+    def _peak(self, m: int, centre: float) -> float:
+        return float(np.abs(self._extremes[m] - centre).max())
+
     def _convention(self, choice: Choice) -> Convention:
         names = list(self._settings.joints)
         axes = [options[option] for options, option in zip(self._axes, choice, strict=False)]
-        fulls = []
-        for m, joint in enumerate(self._settings.driven_joints):
-            size = 1.0 if self._log.own else self._peaks[m] or 1.0
+        fulls, centres, limits = [], [], []
+        for m, (name, motor) in enumerate(self._settings.motors.items()):
+            sign, centre = self._drives[m][choice[len(axes) + m]]
+            size = 1.0 if self._log.own else self._peak(m, centre) or 1.0
+            unit = self._log.units.get(name, "")
+            stated = conventions.stated_full_command(motor, unit, centre, size)
+            size = min(size, stated or size)
+            limits.append(1.0 if stated else np.inf)
             # A motor turns round with its joint, or no single change could reverse the pair.
-            sign = np.sign(axes[names.index(joint)].scale) * (-1) ** choice[len(axes) + m]
-            fulls.append(float(sign * size))
-        return Convention(tuple(axes), tuple(fulls))
+            fulls.append(float(sign * np.sign(axes[names.index(motor.joint)].scale) * size))
+            centres.append(centre)
+        return Convention(tuple(axes), tuple(fulls), tuple(centres), tuple(limits))
 
     def _score_anew(self, convention: Convention, effort: Effort) -> tuple[Fit, float]:
         self._say("Trying signs, zeros and units")
@@ -131,7 +155,7 @@ class Search:
         windows = windows.take(np.flatnonzero(lively)).spread_out(effort.windows)
         quick = fit(self.parameters(convention), windows, effort.iterations)
         bends = np.sqrt(np.mean(windows.bends**2, axis=0))
-        score = np.mean(np.log(quick.noise / (bends + quick.noise)))
+        score = np.mean(np.log(quick.noise / (bends + quick.noise))[self._mechanism.logged])
         score += PRIOR_WEIGHT * quick.point @ quick.point
         score += sum(GUESSING * a.guessed + REVERSING * (a.scale < 0) for a in convention.axes)
         return quick, float(score)
@@ -147,8 +171,9 @@ class Search:
                 fitted = candidate.rig.settings.motors[name]
                 stronger = (fitted.stall or 1) / (motor.stall or 1)
                 dof = mechanism.model.joint(motor.joint).dofadr[0]
-                peak = float(self._peaks[m])
+                peak = self._peak(m, centre := convention.centres[m])
                 implied = float(peak * heavier[dof] / stronger)
-                size = conventions.full_command(motor, self._log.units[name], peak, implied)
+                size = conventions.stated_full_command(motor, self._log.units[name], centre, peak)
+                size = size or conventions.guessed_full_command(motor, centre, peak, implied)
                 fulls[m] = float(np.copysign(size, fulls[m]))
         return replace(convention, full_commands=tuple(fulls))

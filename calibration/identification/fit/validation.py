@@ -12,7 +12,7 @@ from calibration.identification.model.parameters import Candidate
 from calibration.identification.model.predictor import Predictor
 from calibration.identification.model.windows import Smoother, Windows, cut_windows
 from runtime.util import BadInput
-from runtime.util.arrays import Floats
+from runtime.util.arrays import Flags, Floats
 
 HELD_OUT_EVERY, BLOCKS = 4, 12
 SMOOTHERS = [Smoother(1, 2), *(Smoother(reach, 3) for reach in (2, 3, 5, 8, 12, 18, 25))]
@@ -28,6 +28,7 @@ STILL_COUNTS = 2.0
 class Validation:
     windows: Windows
     predicted: Floats
+    logged: Flags  # by joint; the others have no errors
 
     @property
     def rms(self) -> Floats:
@@ -49,13 +50,13 @@ class Validation:
 
     def still_joints(self, mechanism: Mechanism) -> Iterator[str]:
         moves = np.sqrt(np.mean(self.windows.moves**2, axis=0))
-        for (name, joint), move in zip(mechanism.rig.settings.joints.items(), moves, strict=True):
-            if move * joint.counts_per_unit < STILL_COUNTS:
+        for j, (name, joint) in enumerate(mechanism.rig.settings.joints.items()):
+            if self.logged[j] and moves[j] * joint.counts_per_unit < STILL_COUNTS:
                 yield name
 
 
 def validate(mechanism: Mechanism, candidate: Candidate, windows: Windows) -> Validation:
-    return Validation(windows, Predictor(mechanism, windows)(candidate))
+    return Validation(windows, Predictor(mechanism, windows)(candidate), mechanism.logged)
 
 
 def validate_as_is(mechanism: Mechanism, segments: list[Segment], horizon_s: float) -> Validation:

@@ -8,6 +8,7 @@ from calibration.identification.fit.least_squares import Fit
 from calibration.identification.fit.ranges import longest_delay_s
 from calibration.identification.fit.search import Search
 from calibration.identification.fit.validation import Validation
+from calibration.identification.logs.columns import DIRECTION, ZERO
 from calibration.identification.logs.conventions import UNKNOWN_UNIT, Convention
 from calibration.identification.logs.log import Log
 from runtime.rig import Settings
@@ -36,6 +37,17 @@ def odd_units(convention: Convention, settings: Settings) -> Iterator[str]:
             )
 
 
+def one_way_commands(convention: Convention, log: Log, settings: Settings) -> Iterator[str]:
+    """A likely cause of a fit that is poor already."""
+    for m, name in enumerate(() if log.own else settings.motors):
+        commands = np.concatenate([segment.commands[:, m] for segment in log.segments])
+        if commands.min() >= 0 < commands.max() and not convention.centres[m]:
+            yield (
+                f"The command of {name} is never negative. If the motor ran both ways, give "
+                f"--columns {name}{DIRECTION}=HEADING, or --units {name}{ZERO}=NUMBER."
+            )
+
+
 def shortcomings(fit: Fit, validation: Validation, log: Log) -> Iterator[str]:
     parameters = fit.parameters
     settings = parameters.mechanism.rig.settings
@@ -43,7 +55,7 @@ def shortcomings(fit: Fit, validation: Validation, log: Log) -> Iterator[str]:
         if name in log.units and name not in parameters.freedom.motors:
             yield f"The motor {name} was never driven; record with `poise record`."
     still = list(validation.still_joints(parameters.mechanism))
-    if still and (parameters.freedom.motors or len(still) == len(settings.joints)):
+    if still and (parameters.freedom.motors or len(still) == validation.logged.sum()):
         yield f"{' and '.join(still)} hardly moved; record livelier motion, and check the encoders."
 
     most = MAX_UNEXPLAINED_OWN if log.own else MAX_UNEXPLAINED_FOREIGN

@@ -1,1 +1,1 @@
-"""From a text file to segments of motion, in the numbers that the file holds."""
+"""From a file to segments of motion, in the numbers that the file holds."""

@@ -1,73 +1,170 @@
-"""Other people's logs: their columns, their clock and their layout of rows."""
+"""Other people's logs: from their layout of rows to segments of motion."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from calibration.identification.logs import clock
+from calibration.identification.logs.columns import (
+    DIRECTION,
+    TIME,
+    command_of,
+    find_columns,
+    no_column,
+)
 from calibration.identification.logs.log import MAX_LOG_S, Log, Segment, milliseconds, unbroken
-from runtime.recording.csv_table import CsvTable, plain, split_unit
+from runtime.recording.cells import is_number, plain
+from runtime.recording.table import Table
 from runtime.rig import Settings
-from runtime.util import BadInput, suggestion
+from runtime.util import BadInput
 from runtime.util.arrays import Flags, Floats, Integers
 
-TIME = "time"
-TIME_HEADINGS = (TIME, "t", "timestamp", "seconds", "millis", "micros")
-TIME_UNITS_S = {"s": 1, "sec": 1, "ms": 1e-3, "millis": 1e-3, "us": 1e-6, "micros": 1e-6}
-TIME_UNITS_S |= {"\N{GREEK SMALL LETTER MU}s": 1e-6, "ns": 1e-9}
-# Their ratio is 1,000, so that only one unit of time puts a log's rate between them.
-SLOWEST_HZ, FASTEST_HZ = 5.5, 5500
 ALTERNATE_SHARE = 0.98
 GLITCH_RATIO = 20
+SHORTEST_STEP_S = 0.0004  # closer samples add nothing to a fit but its cost
 
 
 def read_foreign(
-    table: CsvTable,
+    table: Table,
     settings: Settings,
     columns: Mapping[str, str],
+    stated: Mapping[str, str],
     rate_hz: float | None,
     ignored: Flags | bool,
 ) -> Log:
-    found = {}
-    for name in (*settings.joints, *settings.motors):
-        column = _find(table, name, columns)
-        if column is not None:
-            found[name] = column
-        elif name in settings.joints:
-            raise _no_column(table, name, f"name it with --columns {name}=HEADING")
-    if len(set(found.values())) < len(found):
-        raise BadInput("--columns gives one column for two things; give each its own.")
-    positions = np.column_stack([table.numbers(found[name]) for name in settings.joints])
-    commands = [table.numbers(found[name]) if name in found else None for name in settings.motors]
-    positions[ignored] = np.nan
-    _blank_fillers(positions, commands)
-    rows = np.flatnonzero(np.isfinite(positions).all(axis=1))
+    """`stated` are the units that the user gave, which count for more than the headings."""
+    found = find_columns(table, settings, columns)
+    logged = np.array([name in found for name in settings.joints])
+    positions = np.column_stack([table.numbers(found[n]) for n in settings.joints if n in found])
+    commands = {m: command_of(table, m, found, columns) for m in settings.motors if m in found}
+    stamps, time_unit = (None, "s") if rate_hz else _stamps(table, found, stated)
+    for values in (positions, *commands.values()):
+        values[table.damaged] = np.nan
+    _blank_fillers(positions, list(commands.values()))
+    _gather(positions)
+    is_sample = np.isfinite(positions).all(axis=1) & ~np.asarray(ignored)
+    damaged = table.damaged | _lack_positions(positions, commands)
+    if stamps is not None:
+        rows = np.flatnonzero(is_sample)
+        damaged[rows[clock.strays(stamps[rows])]] = True
+    table.refuse_if_mostly_skipped(int(damaged.sum()))
+    rows = np.flatnonzero(is_sample & ~damaged)
     if len(rows) < 2:
-        raise BadInput(f"{table.path} has no rows that give every joint's position; is it a log?")
+        raise BadInput(f"{table.path} has no rows that give the joints' positions; is it a log?")
 
-    if rate_hz is None:
-        time_s = _stamped_s(table, columns, rows)
-        rows, time_s = _clock_of_samples(rows, time_s, positions)
-    else:  # a command on a row of its own answers the state above it
-        time_s = (np.searchsorted(rows, np.arange(len(positions)), side="right") - 1) / rate_hz
+    counts = np.cumsum(is_sample | damaged)[rows]  # a damaged sample took its time too
+    notes, guesses = list(_notes(table, found, settings, damaged)), {}
+    if stamps is None:
+        time_s = _row_times((counts - counts[0]) / (rate_hz or 1), rows, len(positions))
+    else:
+        found_clock = clock.clock_of(stamps[rows])
+        if not (unit := clock.likely_unit(found_clock.usual_step, time_unit)):
+            raise BadInput(
+                f"{table.path}: its time grows by {found_clock.usual_step:g} a row, which is no "
+                "usable rate; name another column with --columns time=HEADING, or give --rate."
+            )
+        guesses = {} if unit == time_unit else {TIME: unit}
+        if restarts := table.lines[rows[found_clock.restarts]].tolist():
+            notes.append(
+                f"The clock of {table.path.name} starts again at line {restarts[0]}"
+                f"{f' and {len(restarts) - 1} more' * (len(restarts) > 1)}. Each run is fitted by "
+                "itself, but all must have the same zeros."
+            )
+        unit_s = clock.TIME_UNITS_S[unit]
+        time_s = _stamped_s(stamps * unit_s, found_clock.elapsed * unit_s, rows, counts, positions)
+        before_s = (stamps[rows[0]] - stamps[np.argmin(damaged)]) * unit_s
+        time_s += before_s if 0 < before_s < MAX_LOG_S else 0.0  # from the first whole row
     if time_s[rows[-1]] > MAX_LOG_S:
         raise BadInput(f"{table.path} spans over {MAX_LOG_S // 3600} hours; keep a part of it.")
+    rows = _thinned(rows, time_s)
 
     signals, glitches = [], 0
-    for name, values in zip(settings.motors, commands, strict=True):
-        values = np.zeros(len(time_s)) if values is None else values
+    for name in settings.motors:
+        values = np.where(damaged, np.nan, commands[name]) if name in found else 0 * time_s
         if not (given := np.isfinite(values)).any():
             raise BadInput(f"{table.path}: the column of {name} is empty; name another, or none.")
         sound = ~_glitches(values[given])
         signals.append((time_s[given][sound], values[given][sound]))
         glitches += int((~sound).sum())
+    # A joint that has no column stays at rest.
+    whole = np.tile([joint.rest for joint in settings.joints.values()], (len(rows), 1))
+    whole[:, logged] = positions[rows]
     segments = []
     for run in unbroken(time_s[rows]):
         times_s = time_s[rows[run]]
         grid_s = milliseconds(times_s[0], times_s[-1])
         held = [u[np.maximum(np.searchsorted(t, grid_s, "right") - 1, 0)] for t, u in signals]
-        segments.append(Segment(times_s, positions[rows[run]], np.column_stack(held), times_s[0]))
-    units = {name: table.unit(column) for name, column in found.items()}
-    return Log(table.path, segments, units, glitches=glitches)
+        segments.append(Segment(times_s, whole[run], np.column_stack(held), times_s[0]))
+    units = {n: table.unit(found[n]) for n in (*settings.joints, *settings.motors) if n in found}
+    # The number in a heading such as motor_1 is no unit.
+    units = {name: "" if is_number(unit) else unit for name, unit in units.items()}
+    units |= {name: unit for name, unit in stated.items() if name.partition(".")[0] in units}
+    return Log(table.path, segments, units, glitches=glitches, notes=notes, guesses=guesses)
+
+
+def _notes(
+    table: Table, found: Mapping[str, int], settings: Settings, damaged: Flags
+) -> Iterator[str]:
+    if lines := sorted([*table.skipped, *table.lines[damaged].tolist()]):
+        which = ", ".join(map(str, lines[:5])) + " and more" * (len(lines) > 5)
+        count = f"{len(lines):,} line{'s' * (len(lines) > 1)}"
+        yield f"Skipped {count} of {table.path.name}, for holding no whole row: {which}."
+    for motor in settings.motors:
+        if motor in found and (column := found.get(motor + DIRECTION)) is not None:
+            yield f"Took the direction of {motor} from column {table.heading(column)!r}."
+
+
+def _stamps(
+    table: Table, found: Mapping[str, int], stated: Mapping[str, str]
+) -> tuple[Floats, str]:
+    """With their unit, if it is stated. A row without a stamp has that of the row above."""
+    column, unit = found.get(TIME), "s"
+    if (stamps := table.clock_s(column)) is None:
+        if column is None:
+            raise no_column(table, TIME, "name it with --columns time=HEADING, or give --rate.")
+        stamps = table.numbers(column)
+        unit = stated.get(TIME) or table.unit(column) or plain(table.heading(column))
+    if not len(stamped := np.flatnonzero(np.isfinite(stamps))):
+        return np.zeros(len(stamps)), unit
+    return _row_times(stamps[stamped], stamped, len(stamps)), unit
+
+
+def _row_times(times: Floats, rows: Integers, count: int) -> Floats:
+    """The times of these rows, and for each other row that of the one above."""
+    return times[np.maximum(np.searchsorted(rows, np.arange(count), side="right") - 1, 0)]
+
+
+def _stamped_s(
+    stamps_s: Floats, elapsed_s: Floats, rows: Integers, counts: Integers, positions: Floats
+) -> Floats:
+    """For every row. `rows` are the samples, at which the clock is known."""
+    samples_s = clock.sample_times(elapsed_s, counts, positions[rows])
+    time_s = _row_times(samples_s, rows, len(stamps_s))
+    if samples_s is elapsed_s:  # so a command on a row of its own may be believed too
+        later_s = stamps_s - _row_times(stamps_s[rows], rows, len(stamps_s))
+        room_s = _row_times(np.diff(samples_s, append=samples_s[-1]), rows, len(stamps_s))
+        time_s = time_s + np.where((later_s > 0) & (later_s <= room_s), later_s, 0)
+    return np.maximum.accumulate(time_s)
+
+
+def _thinned(rows: Integers, time_s: Floats) -> Integers:
+    """The last of any samples that come all but together."""
+    return rows[np.diff(time_s[rows] // SHORTEST_STEP_S, append=np.inf) > 0]
+
+
+def _lack_positions(positions: Floats, commands: Mapping[str, Floats]) -> Flags:
+    """Unless most rows have blanks, which are then the log's own layout."""
+    known = np.isfinite(np.column_stack([positions, *commands.values()])).all(axis=1)
+    return ~np.isfinite(positions).all(axis=1) & (known.mean() > 0.5)
+
+
+def _gather(positions: Floats) -> None:
+    """Where each joint has rows of its own, the first joint's get the nearest of the others."""
+    first, *others = (np.flatnonzero(np.isfinite(column)) for column in positions.T)
+    for j, rows in enumerate(others, 1):
+        if len(rows) and not np.isfinite(positions[first, j]).any():
+            nearest = np.floor(np.interp(first, rows, np.arange(len(rows))) + 0.5).astype(int)
+            positions[first, j] = positions[rows[nearest], j]
 
 
 def _glitches(commands: Floats) -> Flags:
@@ -77,35 +174,7 @@ def _glitches(commands: Floats) -> Flags:
     return wild & ~np.roll(wild, 1) & ~np.roll(wild, -1)
 
 
-def _find(table: CsvTable, name: str, columns: Mapping[str, str]) -> int | None:
-    """The column that --columns gives for the name, or else the one that bears the name."""
-    given, headings = columns.get(name), table.names
-    stems = [split_unit(heading)[0] for heading in headings]
-    for wanted in [plain(given)] if given else TIME_HEADINGS if name == TIME else [plain(name)]:
-        for names in (headings, stems):
-            matches = [column for column, heading in enumerate(names) if heading == wanted]
-            if len(matches) > 1:
-                raise BadInput(
-                    f"{table.path}: columns {matches[0] + 1} and {matches[1] + 1} could both be "
-                    f"{name}; choose one, as in --columns {name}={matches[0] + 1}."
-                )
-            if matches:
-                return matches[0]
-    if given is None:
-        return None
-    if given.isascii() and given.isdigit() and len(given) < 9 and 0 < int(given) <= table.width:
-        return int(given) - 1
-    close = suggestion(given, [heading[:40] for heading in headings[:20]])
-    raise _no_column(table, given, close if headings else f"give a number up to {table.width}")
-
-
-def _no_column(table: CsvTable, name: str, remedy: str) -> BadInput:
-    shown = ", ".join(table.heading(column) for column in range(min(table.width, 12)))
-    listed = "" if remedy.startswith("choose") else f"\nIts columns are {shown}."
-    return BadInput(f"{table.path} has no column {name!r}; {remedy}{listed}")
-
-
-def _blank_fillers(positions: Floats, commands: list[Floats | None]) -> None:
+def _blank_fillers(positions: Floats, commands: list[Floats]) -> None:
     """Where states and commands alternate, a logger may fill in zeros, or repeat the last."""
     zero = (positions == 0).all(axis=1)
     repeated = np.append(True, (positions[1:] == positions[:-1]).all(axis=1))
@@ -114,7 +183,7 @@ def _blank_fillers(positions: Floats, commands: list[Floats | None]) -> None:
             if _only_in_alternate_rows(filler, parity):
                 positions[parity::2] = np.nan
                 for values in commands:
-                    if values is not None and _only_in_alternate_rows(values == 0, 1 - parity):
+                    if _only_in_alternate_rows(values == 0, 1 - parity):
                         values[1 - parity :: 2] = np.nan
                 return
 
@@ -122,49 +191,3 @@ def _blank_fillers(positions: Floats, commands: list[Floats | None]) -> None:
 def _only_in_alternate_rows(flags: Flags, parity: int) -> bool:
     these, others = flags[parity::2], flags[1 - parity :: 2]
     return len(flags) > 20 and these.mean() > ALTERNATE_SHARE > 1.1 * others.mean()
-
-
-def _stamped_s(table: CsvTable, columns: Mapping[str, str], samples: Integers) -> Floats:
-    """Each row's time since the first; a row without a stamp has that of the row above."""
-    column = _find(table, TIME, columns)
-    if column is None:
-        raise _no_column(table, TIME, "name it with --columns time=HEADING, or give --rate")
-    stamps = table.clock_s(column) if table.is_clock(column) else table.numbers(column)
-    stamped = np.flatnonzero(np.isfinite(stamps))
-    above = np.maximum(np.searchsorted(stamped, np.arange(len(stamps)), side="right") - 1, 0)
-    stamps = stamps[stamped[above]] - stamps[stamped[0]] if len(stamped) else np.zeros(len(stamps))
-    steps = np.diff(stamps[samples])
-    table.refuse_any(samples[1:][steps < 0], "time goes backwards; keep each run in its own file.")
-    usual = float(np.mean(np.minimum(steps, np.quantile(steps, 0.95))))
-    stated = TIME_UNITS_S.get(table.unit(column) or plain(table.heading(column)))
-    if table.is_clock(column):
-        stated = 1.0
-    for unit_s in [stated] if stated else TIME_UNITS_S.values():
-        if 1 / FASTEST_HZ < usual * unit_s <= 1 / SLOWEST_HZ or (stated and 0 < usual * unit_s < 1):
-            return np.maximum.accumulate(stamps) * unit_s
-    raise BadInput(
-        f"{table.path}: column {table.heading(column)!r} grows by {usual:g} a row, which is no "
-        "usable rate; name another with --columns time=HEADING, or give --rate."
-    )
-
-
-def _clock_of_samples(rows: Integers, time_s: Floats, positions: Floats) -> tuple[Integers, Floats]:
-    """Stamps may tell when a sample was taken, or only when it arrived. The motion shows which."""
-    every_row = np.arange(len(time_s))
-    count = np.arange(len(rows))
-    even_s: Floats = count * np.polyfit(count, time_s[rows], 1)[0]
-    distinct = rows[np.append(np.diff(time_s[rows]) > 0, True)]
-    stamped = _roughness(time_s[distinct], positions[distinct])
-    if _roughness(even_s, positions[rows]) < 0.7 * stamped:
-        evened_s = even_s + time_s[rows[0]]
-        return rows, evened_s[np.maximum(np.searchsorted(rows, every_row, side="right") - 1, 0)]
-    return distinct, time_s
-
-
-def _roughness(time_s: Floats, positions: Floats) -> float:
-    """How far samples lie from the line between their neighbours, over all the joints."""
-    if len(time_s) < 3:
-        return 0.0
-    share = ((time_s[1:-1] - time_s[:-2]) / (time_s[2:] - time_s[:-2]))[:, None]
-    off = np.abs(positions[1:-1] - positions[:-2] - share * (positions[2:] - positions[:-2]))
-    return float(np.exp(np.log(np.quantile(off, 0.8, axis=0) + 1e-12).mean()))

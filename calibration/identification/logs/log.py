@@ -46,6 +46,8 @@ class Log:
     glitches: int = 0  # commands left out
     link_delays_s: Floats = field(default_factory=lambda: np.zeros(0))  # as the board measured
     virtual: bool = False  # recorded on a virtual rig
+    notes: list[str] = field(default_factory=list)  # on how it was read
+    guesses: dict[str, str] = field(default_factory=dict)  # units that it was read with, by name
 
 
 def period_s(segments: list[Segment]) -> float:

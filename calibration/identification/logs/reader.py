@@ -5,7 +5,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from calibration.identification.logs.foreign import TIME, TIME_HEADINGS, read_foreign
+from calibration.identification.logs.columns import (
+    DIRECTION,
+    REVERSE,
+    TIME,
+    TIME_HEADINGS,
+    ZERO,
+    checked_names,
+)
+from calibration.identification.logs.conventions import checked_units
+from calibration.identification.logs.files import open_table
+from calibration.identification.logs.foreign import read_foreign
 from calibration.identification.logs.log import MIN_SAMPLES, Log
 from calibration.identification.logs.recording import log_of
 from runtime.recording.csv_table import CsvTable
@@ -13,7 +23,7 @@ from runtime.recording.reader import RecordedColumns
 from runtime.recording.schema import MARKS
 from runtime.rig import Rig
 from runtime.rig.loader import as_real
-from runtime.util import BadInput, suggestion
+from runtime.util import BadInput
 
 MIN_RATE_HZ, MAX_RATE_HZ = 1, 100_000
 
@@ -25,10 +35,12 @@ def read_log(
     rate_hz: float | None = None,
     from_s: float | None = None,
     to_s: float | None = None,
+    units: Mapping[str, str] | None = None,
 ) -> Log:
     """`from_s` and `to_s` count from the log's first row."""
     names = [TIME, *rig.settings.joints, *rig.settings.motors]
-    columns = _checked_columns(columns or {}, names)
+    columns = checked_names(columns or {}, "--columns", rig.settings, [DIRECTION, REVERSE])
+    units = checked_units(checked_names(units or {}, "--units", rig.settings, [ZERO]), rig.settings)
     if rate_hz is not None and not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
         raise BadInput(f"--rate must be from {MIN_RATE_HZ} to {MAX_RATE_HZ:,} samples a second.")
     if rate_hz is not None and TIME in columns:
@@ -37,15 +49,16 @@ def read_log(
     if not 0 <= from_s < to_s:
         raise BadInput("--from must be 0 or more, and come before --to.")
 
-    table = CsvTable(path, [*columns.values(), *names, *TIME_HEADINGS, *MARKS])
-    recorded = RecordedColumns(table) if set(MARKS) <= set(table.names) else None
+    table, recorded = open_table(path, [*columns.values(), *names, *TIME_HEADINGS, *MARKS]), None
+    if isinstance(table, CsvTable) and set(MARKS) <= set(table.names):
+        recorded = RecordedColumns(table)
     virtual = bool(recorded and recorded.virtual)
     rig = rig if virtual else as_real(rig)
-    if recorded and not columns and rate_hz is None:
+    if recorded and not columns and not units and rate_hz is None:
         log = log_of(recorded, rig)
     else:  # which may be a recording whose columns have been named all the same
         ignored = ~recorded.is_driven() if recorded else False
-        log = read_foreign(table, rig.settings, columns, rate_hz, ignored)
+        log = read_foreign(table, rig.settings, columns, units, rate_hz, ignored)
     if not log.segments:
         raise BadInput(f"{path} has no {MIN_SAMPLES} samples in a row; record for longer.")
     cut = [segment.between(from_s, to_s) for segment in log.segments]
@@ -56,24 +69,3 @@ def read_log(
         f"--from and --to leave nothing of {path}; counted from its first row, "
         f"its motion lies between {first_s:.1f} and {last_s:.1f} s."
     )
-
-
-def parse_columns(text: str) -> dict[str, str]:
-    """As given to --columns."""
-    columns = {}
-    for pair in filter(str.strip, text.split(",")):
-        name, _, heading = map(str.strip, pair.partition("="))
-        if not name or not heading:
-            raise BadInput(f"Cannot read {pair!r} in --columns; write NAME=HEADING,NAME=HEADING.")
-        if name in columns:
-            raise BadInput(f"--columns gives {name} twice; keep one.")
-        columns[name] = heading
-    return columns
-
-
-def _checked_columns(columns: Mapping[str, str], names: list[str]) -> dict[str, str]:
-    spelled = {name.lower(): name for name in names}
-    for name in columns:
-        if name.lower() not in spelled:
-            raise BadInput(f"--columns: the rig has no {name!r}; {suggestion(name, names)}")
-    return {spelled[name.lower()]: heading for name, heading in columns.items()}

@@ -1,5 +1,7 @@
 """A rig's model as a fit needs it, and what can be learned of it by asking MuJoCo."""
 
+from collections.abc import Container
+
 import mujoco
 import numpy as np
 
@@ -14,9 +16,11 @@ TIME_SCALES_S = (0.06, 0.25)
 class Mechanism:
     """Arrays have an element for each joint of rig.toml."""
 
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: Rig, logged: Container[str] | None = None) -> None:
+        """`logged` are the joints whose motion is known, if not all."""
         self.rig, self.model = rig, build_model(rig, with_objects=False)  # a rig is recorded empty
         model, joints = self.model, rig.settings.joints
+        self.logged = np.array([logged is None or name in logged for name in joints])
         # Fitted with the step that training takes, the estimates make up for that step's error.
         set_timestep(model, rig.settings)
         self.qpos = np.array([model.joint(name).qposadr[0] for name in joints])

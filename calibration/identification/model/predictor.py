@@ -27,7 +27,7 @@ FAR_OFF = 1e3  # stands for the prediction of a simulation that diverged
 class Predictor:
     def __init__(self, mechanism: Mechanism, windows: Windows) -> None:
         check_strengths(mechanism.rig)
-        self.windows, self._mechanism = windows, mechanism
+        self.windows, self._mechanism, self.logged = windows, mechanism, mechanism.logged
         self._model = model = copy.copy(mechanism.model)
         self._step_s, self._scratch = model.opt.timestep, mujoco.MjData(model)
         self._lead_s = lead_s(model)
@@ -37,6 +37,9 @@ class Predictor:
         self._domain = DomainParameters(mechanism.rig.settings, 1, model.nbody, model.nv)
         before, share = np.divmod(windows.time_s / self._step_s, 1)
         self._before, self._share = before.astype(int)[..., None], share[..., None]
+        # A driven joint that was not logged gets its speed from the commands before a window.
+        unseen = not mechanism.logged[mechanism.rig.settings.driven_indices].all()
+        self._run_in = int(HISTORY_MS / 1000 / self._step_s) if unseen else 0
         self._last_controls: tuple[object, Floats] = None, np.zeros(0)
 
     def __call__(self, candidate: Candidate, nudge: Floats | None = None) -> Floats:
@@ -49,20 +52,31 @@ class Predictor:
         batch.set_models(self._model)
         batch.reset(stage=mujoco.mjtStage.mjSTAGE_NONE)
         nudge = np.zeros((2, 1)) if nudge is None else nudge
-        start = (windows.positions[:, 0] + nudge[0]) * candidate.gains + candidate.zeros
+        start = (windows.positions[:, 0] + nudge[0]) * candidate.gains
+        start += candidate.zeros * mechanism.logged
         # In MuJoCo's semi-implicit steps, a speed belongs to the half step before its position.
         speeds = windows.speeds + nudge[1] - windows.accelerations * self._lead_s
         batch.bind("qpos")[:, mechanism.qpos] = start
         batch.bind("qvel")[:, mechanism.dofs] = speeds * candidate.gains
 
+        controls = self._controls(candidate)
         recorded = np.full((len(windows), self._steps, self._model.nq), FAR_OFF)
         with _quietly(), suppress(SimulationError):
-            batch.rollout(self._steps, control=self._controls(candidate), out={"qpos": recorded})
+            if self._run_in:
+                batch.rollout(self._run_in, control=controls[:, : self._run_in].copy(), record=())
+                batch.bind("qpos")[:, mechanism.qpos] = start
+                logged = mechanism.logged
+                batch.bind("qvel")[:, mechanism.dofs[logged]] = (speeds * candidate.gains)[
+                    :, logged
+                ]
+                controls = controls[:, self._run_in :].copy()
+            batch.rollout(self._steps, control=controls, out={"qpos": recorded})
         recorded[batch.warning[..., 1].any(axis=1)] = FAR_OFF
         path = np.concatenate([start[:, None], recorded[..., mechanism.qpos]], axis=1)
         before = np.take_along_axis(path, self._before, axis=1)
         after = np.take_along_axis(path, self._before + 1, axis=1)
-        return (before + (after - before) * self._share - candidate.zeros) / candidate.gains
+        predicted = (before + (after - before) * self._share - candidate.zeros) / candidate.gains
+        return np.where(mechanism.logged, predicted, windows.positions)
 
     def _controls(self, candidate: Candidate) -> Floats:
         """The mean thrust and back-EMF of each step, which most changes to a rig leave alone."""
@@ -71,7 +85,8 @@ class Predictor:
             duties = self.windows.duties * FULL_DUTY
             each_ms = actuator_controls(candidate.rig, self._domain, duties)
             each_ms = each_ms.reshape(*each_ms.shape[:2], -1)
-            edges_s = np.arange(self._steps + 1) * self._step_s - self._lead_s - candidate.delay_s
+            steps = np.arange(-self._run_in, self._steps + 1)
+            edges_s = steps * self._step_s - self._lead_s - candidate.delay_s
             edges_ms = np.clip(HISTORY_MS + 1000 * edges_s, 0, each_ms.shape[1] - 1)
             ms, share = edges_ms.astype(int), edges_ms % 1
             impulses = each_ms.cumsum(axis=1)[:, ms] - each_ms[:, ms] * (1 - share[:, None])

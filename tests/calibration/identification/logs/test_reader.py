@@ -2,11 +2,15 @@ import csv
 from datetime import datetime, timedelta
 
 import numpy as np
+import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.io import savemat
 
-from calibration.identification.logs.reader import parse_columns, read_log
+from calibration.identification.logs import files
+from calibration.identification.logs.columns import parse_pairs
+from calibration.identification.logs.reader import read_log
 from runtime import BadInput
 from runtime.recording import csv_table
 
@@ -63,6 +67,42 @@ SAVED = {
 }
 
 
+def each_line(prefix, text=CLEAN):
+    return "".join(f"{prefix}{line}\n" for line in text.splitlines())
+
+
+def labelled(form):
+    return "".join(form.format(*row) + "\n" for row in ROWS)
+
+
+SAVED |= {
+    "serial monitor": each_line("12:34:56.789 -> "),
+    "serial monitor, spaces": each_line("12:34:56.789 -> ", CLEAN.replace(",", " ")),
+    "platformio": each_line("12:34:56.789 > "),
+    "tera term": each_line("[Tue Dec 29 12:34:56.789 2026] "),
+    "tera term, elapsed": each_line("[0 00:00:01.234] "),
+    "coolterm": each_line("2026-12-29 12:34:56\t"),
+    "coolterm, tabs": each_line("2026-12-29 12:34:56\t", CLEAN.replace(",", "\t")),
+    "putty": "=~=~=~= PuTTY log 2026.12.29 12:34:56 =~=~=~=\n5,0.3\n" + CLEAN,
+    "colours": each_line("\x1b[0;32m"),
+    "tagged": each_line("DATA: "),
+    "boot junk": b"\xf0\0\x80\r\nets Jun  8 2016 00:22:57\nload:0x3f,len:4\n\xf8" + CLEAN.encode(),
+    "long banner": "Waiting for 1 s\n" * 50 + CLEAN,
+    "double tabs": "t\tx\t\ta\t\tu" + CLEAN[7:].replace(",", "\t"),
+    "ready": CLEAN.replace("u\n", "u\nReady\n"),
+    "header only later": text_of([*ROWS[1:30], ["t,x,a,u"], *ROWS[30:]], ",".join(ROWS[0])),
+    "units in cells": "t,x,a,u\n" + labelled("{} s,{}m,{} rad,{}V"),
+    "plotter": labelled("t:{},x:{},a:{},u:{}"),
+    "plotter, stamped": each_line(
+        "12:34:56.789 -> ", "Hello\n" + labelled("t:{}\tx:{}\ta:{}\tu:{}")
+    ),
+    "equals": "Kp = 3\n" + labelled("t={} x={} a={} u={} state=RUN"),
+    "prose": labelled("t = {} s | x = {} m | a: {} rad  u: {}"),
+    "json": labelled('{{"t": {}, "x": {}, "a": {}, "u": {}}}'),
+    "a value a line": labelled(">t:{}\n>x:{}\n>a:{}\n>u:{}"),
+}
+
+
 @pytest.mark.parametrize("how", SAVED)
 def test_a_log_reads_alike_however_it_was_saved(read, how):
     assert_clean(read(SAVED[how]))
@@ -77,11 +117,160 @@ def test_a_log_reads_alike_however_it_was_saved(read, how):
         lambda s: f"{1.8e9 + s:.4f}",
         lambda s: f"{datetime(2031, 12, 31, 23, 59, 59, 700_000) + timedelta(seconds=s)}",
         lambda s: f"12:07:{s:06.3f}",
+        lambda s: f"{(round(1e6 * s) - 300_000) % 2**32}",
+        lambda s: f"{(round(1000 * s) - 300) % 2**16}",
+        lambda s: f"{datetime(2031, 1, 1) + timedelta(seconds=s - 0.3):%H:%M:%S.%f}",
+        lambda s: f"{datetime(2031, 1, 1) + timedelta(seconds=s - 0.3):%d/%m/%Y %I:%M:%S.%f %p}",
+        lambda s: f'"{round(1000 * s) + 700:,}"',
     ],
-    ids=["ms", "us", "epoch ns", "epoch s", "date", "clock"],
+    ids=[
+        *("ms", "us", "epoch ns", "epoch s", "date", "clock"),
+        *("32 bits", "16 bits", "midnight", "12 hours", "thousands"),
+    ],
 )
 def test_any_clock_gives_seconds_from_the_first_row(read, stamp):
     assert_clean(read(text_of([[stamp(s), *r[1:]] for s, r in zip(TIME_S, ROWS, strict=True)])))
+
+
+def test_a_terminals_stamps_serve_if_there_is_no_other_time(read):
+    arrived_s = 86399.7 + np.ceil(TIME_S / 0.033) * 0.033  # in bunches, and past midnight
+    stamps = [datetime(2031, 1, 1) + timedelta(seconds=s) for s in arrived_s]
+    lines = [f"{s:%H:%M:%S.%f} -> {','.join(r[1:])}" for s, r in zip(stamps, ROWS, strict=True)]
+    (segment,) = read("\n".join(lines), {"cart": "1", "pole": "2"}).segments
+    assert segment.time_s == pytest.approx(TIME_S, abs=0.003)
+    assert segment.positions[:, 0].tolist() == X.tolist()
+
+
+def test_a_clock_that_restarts_begins_a_segment(read):
+    log = read(text_of([*ROWS, ["Rebooted"], ["t,x,a,u"], *ROWS]))
+    assert [segment.positions[:, 0].tolist() for segment in log.segments] == [X.tolist()] * 2
+    assert log.segments[1].commands[5::10, 0].tolist() == U[:-1].tolist()
+    assert "starts again at line 64" in log.notes[1]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("Limit switch hit", "Error 3, at 12", "cart, pole, stop, now", "0.2,3", "0.2,0,1,3,0"),
+        *("0.2,ovf,3,0", "0.2,0,nan,0", "0.2,0,3,inf", "0.02,0,3,0", "920,0,3,0", "0.2,0\0,3,0"),
+    ],
+)
+def test_a_line_that_is_no_row_is_skipped_and_counted(read, line):
+    log = read(edited(20, line))
+    (segment,) = log.segments
+    assert segment.time_s == pytest.approx(np.delete(TIME_S, 20))
+    assert segment.positions[:, 0].tolist() == np.delete(X, 20).tolist()
+    assert segment.commands[205, 0] == U[19]
+    assert log.notes == ["Skipped 1 line of log.csv, for holding no whole row: 22."]
+
+
+@pytest.mark.parametrize(
+    "banner", ["Cart logger v1.2\nReady", "PuTTY log\n025,1.1,0", "Go\n-9,0,0,0"]
+)
+def test_a_banner_and_a_cut_row_are_no_header(read, banner):
+    log = read(text_of(ROWS, banner), {"time": "1", "cart": "2", "pole": "3", "drive": "4"})
+    assert_clean(log)
+    assert log.notes[0].startswith("Skipped 2 lines")
+
+
+def test_a_damaged_sample_keeps_its_place_at_a_given_rate(read):
+    log = read(edited(20, "0.2,ovf,3,0"), {"cart": "x", "pole": "a"}, rate_hz=100)
+    assert log.segments[0].time_s == pytest.approx(np.delete(TIME_S, 20))
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "thousands", "decimal"), [";,.", ";.,", "\t ,", ";'.", ";\u202f,"]
+)
+def test_thousands_are_told_from_decimals_by_the_other_columns(read, delimiter, thousands, decimal):
+    counts = np.rint([2e4 * X, 1000 * A]).T
+    rows = [[r[0], f"{x:,.0f}", f"{a:,.0f}", r[3]] for r, (x, a) in zip(ROWS, counts, strict=True)]
+    text = "\n".join(map("|".join, [list("txau"), *rows]))
+    log = read(text.translate(str.maketrans("|,.", delimiter + thousands + decimal)))
+    assert log.segments[0].positions.tolist() == counts.tolist()
+
+
+@pytest.mark.parametrize(
+    ("heading", "ways", "given"),
+    [
+        ("dir", ("0", "1"), {}),
+        ("drive_dir", ("-1", "1"), {}),
+        ("Direction", ("CCW", "CW"), {}),
+        ("in1", ("1", "2"), {"drive.direction": "in1"}),
+    ],
+)
+def test_a_command_takes_its_sign_from_a_column_of_directions(read, heading, ways, given):
+    rows = [[*row[:3], row[3].lstrip("-"), ways[row[3][0] != "-"]] for row in ROWS]
+    assert_clean(read(text_of(rows, f"t,x,a,u,{heading}"), COLUMNS | given))
+
+
+def test_a_command_may_have_a_column_for_each_way(read):
+    rows = [[*r[:3], f"{max(u, 0)}", f"{max(-u, 0)}"] for r, u in zip(ROWS, U, strict=True)]
+    assert_clean(read(text_of(rows, "t,x,a,u,l"), COLUMNS | {"drive.reverse": "l"}))
+
+
+def test_a_joint_may_have_no_column(read):
+    log = read(text_of([[row[0], row[1], row[3]] for row in ROWS], "time,cart,drive"), None)
+    assert list(log.units) == ["cart", "drive"]
+    assert log.segments[0].positions.tolist() == [[x, np.pi] for x in X]
+
+
+def test_samples_far_closer_than_a_fit_can_use_are_thinned(read):
+    text = text_of([[f"{10 * n}", f"{n}", "3", "0"] for n in range(4000)])
+    assert len(read(text, units={"time": "us"}).segments[0].time_s) == pytest.approx(100, abs=1)
+
+
+def spreadsheet(path, columns):
+    book = openpyxl.Workbook()
+    for n in range(99):
+        book.active.append(["notes", n])
+    sheet = book.create_sheet()
+    for row in [["Tuesday"], [], list(columns), *zip(*columns.values(), strict=True)]:
+        sheet.append([None, *row])
+    book.save(path)
+
+
+ARRAYS = {"t": TIME_S, "x": X, "a": A, "u": U}
+BINARY = {
+    "log.xlsx": lambda path: spreadsheet(path, ARRAYS),
+    "vectors.mat": lambda path: savemat(
+        path, ARRAYS | {"kp": 3, "who": "Ada"}, do_compression=True
+    ),
+    "structure.mat": lambda path: savemat(path, {"log": ARRAYS}),
+    "log.npz": lambda path: np.savez(path, **ARRAYS | {"u": U[:-1, None], "gains": [1, 2]}),
+    "matrix.npy": lambda path: np.save(path, list(ARRAYS.values())),
+}
+
+
+@pytest.mark.parametrize("name", BINARY)
+def test_spreadsheets_and_arrays_read_like_text_and_are_refused_if_cut(tmp_path, cartpole, name):
+    BINARY[name](path := tmp_path / name)
+    numbered = {name: f"data.{n}" for n, name in enumerate(COLUMNS, 1)}
+    assert_clean(read_log(path, cartpole, numbered if "matrix" in name else COLUMNS))
+    path.write_bytes(path.read_bytes()[:500])
+    with pytest.raises(BadInput, match=name):
+        read_log(path, cartpole, COLUMNS)
+
+
+def test_arrays_are_never_unpickled_nor_unpacked_past_the_limit(tmp_path, cartpole, monkeypatch):
+    np.savez(tmp_path / "a.npz", x=np.array([{}, {}]))
+    with pytest.raises(BadInput, match="Python objects"):
+        read_log(tmp_path / "a.npz", cartpole)
+    monkeypatch.setattr(files, "MAX_LOG_BYTES", 10_000)
+    np.savez_compressed(tmp_path / "b.npz", x=np.zeros(2000))
+    savemat(tmp_path / "b.mat", {"x": np.zeros(2000)}, do_compression=True)
+    for name in ("b.npz", "b.mat"):
+        with pytest.raises(BadInput, match="once unpacked"):
+            read_log(tmp_path / name, cartpole)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [("excite", "exc1te", "phase"), ("armed", "", "status"), ("\n", "\nHello\n", "no numbers")],
+)
+def test_damage_to_a_recording_is_named_and_not_skipped(read, recording, old, new, message):
+    text = recording.read_text()
+    with pytest.raises(BadInput, match=rf"line \d+: .*{message}"):
+        read(text[:-5000] + text[-5000:].replace(old, new, 1), None)
 
 
 def test_a_rate_stands_for_time_and_numbers_for_headings(read):
@@ -160,11 +349,16 @@ def edited(row, *cells):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        (edited(20, "0.2", "oops", "3", "0"), {}, "line 22: 'oops' in column 'x' is not a number"),
-        (edited(20, "0.2", "inf", "3", "0"), {}, "line 22: 'inf'"),
-        (edited(20, "0.2", "0", "1", "3", "0"), {}, "line 22: it has 5 cells, not 4"),
-        (edited(20, "0.2", "3"), {}, "line 22: it has 2 cells, not 4"),
-        (edited(20, "0.1", "0", "3", "0"), {}, "line 22: time goes backwards"),
+        (CLEAN.replace(",3.", ",x3."), {}, "only 24 whole rows.*\n.*line 2: 'x3.5403' in column"),
+        (CLEAN.replace("\n", "\nok\nok\n"), {}, "120 lines that would be skipped"),
+        (text_of([[c.replace(".", ",") for c in r] for r in ROWS]), {}, "line 2: it has 7 cells"),
+        (text_of([[f"{n}0", '"1,234"', "3", "0"] for n in range(20)]), {}, "2: '1,234'.*thousands"),
+        (text_of(ROWS[::-1]), {}, "no usable rate"),
+        (CLEAN + "1," * 3000, {}, "2,000 columns"),
+        (CLEAN + "1" * 200_000, {}, "line 62: it is over the limit of 100,000 characters"),
+        (CLEAN, {"units": {"pole": "mm"}}, "pole cannot be in 'mm'; give rad or deg"),
+        (CLEAN, {"units": {"drive": "0"}}, "drive cannot be in '0'"),
+        (CLEAN, {"columns": COLUMNS | {"drive.direction": "a", "pole": "none"}}, "two directions"),
         (text_of([["1", *row[1:]] for row in ROWS]), {}, "no usable rate"),
         (text_of([[*row[:3], ""] for row in ROWS]), {}, "column of drive is empty"),
         (text_of(ROWS, "t,x,x,u"), {}, "columns 2 and 3 could both be cart"),
@@ -206,7 +400,7 @@ def test_too_long_a_log_is_refused(read):
 @pytest.mark.parametrize("text", ["cart", "cart=", "=x", "cart=x,cart=y"])
 def test_a_garbled_columns_option_is_refused(text):
     with pytest.raises(BadInput, match="--columns"):
-        parse_columns(text)
+        parse_pairs(text, "--columns")
 
 
 @settings(max_examples=60, **SEEDED)
@@ -226,6 +420,8 @@ def test_any_numbers_come_back_exactly(tmp_path_factory, values, delimiter, comm
 
 
 SCRAPS = [*',;"\n\t #-.:e', "1e19", "-1e19", "nan", "\0", "9" * 400, "t,x,a,u\n", "1e-300", ""]
+SCRAPS += ["12:00:01 -> ", "x=", "[1] "]
+FUZZED = [None, None, "crlf", "serial monitor", "plotter", "decimal commas"]
 EDITS = st.tuples(st.floats(0, 1), st.integers(0, 2000), st.sampled_from(SCRAPS) | st.text())
 
 
@@ -238,11 +434,12 @@ def damaged(text, edits):
 
 @pytest.mark.filterwarnings("error")
 @settings(max_examples=400, **SEEDED)
-@given(st.lists(EDITS, min_size=1, max_size=4), st.booleans())
-def test_any_damage_reads_or_is_refused_cleanly(tmp_path_factory, cartpole, recording, edits, own):
+@given(st.lists(EDITS, min_size=1, max_size=4), st.sampled_from(FUZZED))
+def test_any_damage_reads_or_is_refused_cleanly(tmp_path_factory, cartpole, recording, edits, how):
+    own = how is None
     path = tmp_path_factory.getbasetemp() / "log.csv"
     lines = recording.read_text().splitlines(keepends=True)
-    text = "".join([lines[0], *lines[-40:]]) if own else CLEAN
+    text = "".join([lines[0], *lines[-40:]]) if own else SAVED[how]
     path.write_text(damaged(text, edits), encoding="utf-8")
     try:
         segments, message = read_log(path, cartpole, None if own else COLUMNS).segments, ""
