@@ -94,12 +94,12 @@ def notes_on(fit_result: FitResult) -> Iterator[str]:
     if guesses := guessed_units(fit_result):
         names = _listed(list(dict.fromkeys(name.removesuffix(ZERO) for name in guesses)))
         pairs = ",".join(f"{name}={unit}" for name, unit in guesses.items())
-        yield f"The unit of {names} is a guess. Correct it or confirm it with --units {pairs}"
+        yield f"Poise guessed the units of {names}. State the true ones, as in --units {pairs}"
     for name in settings.motors:
         if name in guesses:
             yield (
-                f"Motion cannot tell a large command from a strong motor, so the scale of {name} "
-                f"may be far off. Give the command for full duty, or duty, % or V."
+                f"The scale of {name} is a guess that may be far off, as motion cannot tell a "
+                "large command from a strong motor. Give duty, %, V, or the number for full duty."
             )
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from runtime.cli import common
 from runtime.cli.common import PATH, at_terminal, finish, json_option, report, terminal
@@ -24,17 +25,25 @@ hex_option = click.option(
 @click.command()
 @click.argument("folder", metavar="DIR", type=PATH)
 @click.option("--template", metavar="NAME", default="cartpole", show_default=True)
+@click.option("--model", metavar="FILE", type=PATH, help="Draft the rig from this MJCF or URDF.")
 @json_option
-def init(folder: Path, template: str, as_json: bool) -> None:
-    """Make a rig folder from a template."""
+def init(folder: Path, template: str, model: Path | None, as_json: bool) -> None:
+    """Make a rig folder from a template, or from a model of your own."""
+    from importlib.metadata import entry_points
+
     from runtime.rig.templates import copy_template
 
-    files = copy_template(template, folder)
-    summary = (
-        f"Wrote {' and '.join(map(str, files))}.\n"
-        "Put your pins, bridge and travel in rig.toml. Then run `poise flash` and `poise bringup`."
-    )
-    report(as_json, {"rig": folder, "files": files}, summary)
+    if model is None:
+        files, notes = copy_template(template, folder), []
+        advice = "Put your pins, bridge and travel in rig.toml. Then run `poise flash` and"
+    elif click.get_current_context().get_parameter_source("template") != ParameterSource.DEFAULT:
+        raise click.UsageError("Give --template or --model, and not both.")
+    else:
+        files, notes = entry_points(group="poise.tools")["draft"].load()(model, folder)
+        advice = "Replace the guesses in rig.toml. Then run `poise check`, `poise flash` and"
+    more = f", with {len(files) - 2} more in {files[-1].parent}" * (len(files) > 2)
+    lines = [*notes, f"Wrote {files[0]} and {files[1]}{more}.", f"{advice} `poise bringup`."]
+    report(as_json, {"rig": folder, "files": files, "notes": notes}, "\n".join(lines))
 
 
 @click.command()

@@ -17,6 +17,9 @@ def read_toml(path: Path) -> dict[str, Any]:
     # The parser's time grows with the square of a dotted key's length.
     if any(line.count(".") > 1000 for line in text.split("\n")):
         raise BadInput(f"{path} has a line with over 1,000 dots; is it the right file?")
+    # Python refuses to print a very long number, as an error message would.
+    if re.search(r"(?<![\w.])\d[\w.]{1000}", text):
+        raise BadInput(f"{path} has a number that is over the limit of 1,000 digits; mend it.")
     try:
         return tomllib.loads(text)
     except RecursionError as error:

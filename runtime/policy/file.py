@@ -26,7 +26,10 @@ class Policy:
         if (path / "policy.onnx").is_file():  # a run's folder
             path /= "policy.onnx"
         self._path = path
-        remedy = "use the policy.onnx that `poise train` writes"
+        remedy = (
+            "use the policy.onnx that `poise train` writes, or convert another library's model "
+            f"with `poise export {path} --rig RIG --out policy.onnx`"
+        )
         self._model = model = read_bytes(path, MAX_POLICY_BYTES)
         try:
             self._network = Network(model)

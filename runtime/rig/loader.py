@@ -12,12 +12,10 @@ from runtime.rig import identified
 from runtime.rig.board_setup import check_board
 from runtime.rig.calibration import CALIBRATION_FILE, CALIBRATION_FORMAT, Calibration, parts_of
 from runtime.rig.identified import IDENTIFIED_FILE, IDENTIFIED_FORMAT, Identified
-from runtime.rig.mjcf import check_model
+from runtime.rig.mjcf import MAX_MODEL_BYTES, check_model
 from runtime.rig.schema.settings import RIG_FORMAT, Rig, Settings
 from runtime.rig.templates import TEMPLATES, template_names
 from runtime.util import MIB, BadInput, read_text
-
-MAX_MODEL_BYTES = 8 * MIB
 
 
 def load_rig(rig: str | os.PathLike[str] | Rig) -> Rig:

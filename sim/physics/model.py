@@ -1,13 +1,15 @@
-"""A rig's MuJoCo model: the user's MJCF, with the motors and end stops of rig.toml added."""
+"""A rig's MuJoCo model: the user's own, with the motors and end stops of rig.toml added."""
 
-import contextlib
 import math
 from pathlib import Path
 
 import mujoco
 
 from runtime.rig import Joint, Rig, Settings
+from runtime.rig.mjcf import is_urdf
 from runtime.util import BadInput, one_line, spelled, suggestion
+from sim.physics.agreement import reconcile
+from sim.physics.spec import read_spec, warn_once
 from sim.physics.steppers import IMPOSING_INERTIA
 
 OVERTRAVEL = 0.02  # from a limit switch to its stop, as a share of the travel
@@ -27,18 +29,22 @@ def build_model(rig: Rig, with_objects: bool = True) -> mujoco.MjModel:
     """Each motor gets two actuators: its thrust, and its back-EMF, whose control is a damping."""
     path = rig.model_path
     try:
-        spec = mujoco.MjSpec.from_string(rig.model_xml) if rig.folder is None else _read(rig)
-        for element in (*spec.actuators, *spec.keys):
-            spec.delete(element)
-        randomise = rig.settings.randomise
-        for name in (*objects_of(rig), *randomise.payload_kg, *randomise.size_scale):
+        spec = _spec_of(rig)
+        for actuator in spec.actuators:
+            if actuator.target not in rig.settings.driven_joints:
+                warn_once(
+                    f"{path}: its actuator on {actuator.target!r} is left out, as rig.toml has no "
+                    "motor there; add one under [motors] if the rig has it."
+                )
+            spec.delete(actuator)
+        for name in _named_bodies(rig):
             if name == "world" or spec.body(name) is None:
                 hint = suggestion(name, filter(None, (body.name for body in spec.bodies[1:])))
                 raise BadInput(f"{path} has no body {name!r}, which rig.toml names; {hint}")
         for name in () if with_objects else objects_of(rig):
             spec.delete(spec.body(name))
         for name, joint in rig.settings.joints.items():
-            _limit(spec, name, joint, path)
+            _check_joint(spec, name, joint, path)
         for m, motor in enumerate(rig.settings.motors.values()):
             stepper = rig.settings.steppers.get(m)
             gain = IMPOSING_INERTIA[stepper.unit] if stepper else 1
@@ -57,8 +63,18 @@ def build_model(rig: Rig, with_objects: bool = True) -> mujoco.MjModel:
         model.opt.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     # Its bounding boxes would not follow a drawn size, and a rig has too few geoms to need them.
     model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_MIDPHASE.value
+    reconcile(model, rig)
+    for name, joint in rig.settings.joints.items():
+        if joint.travel:
+            j, stop = model.joint(name).id, stop_position(joint)
+            model.jnt_range[j], model.jnt_limited[j] = (-stop, stop), True
     set_physics(model, rig)
     return model
+
+
+def mjcf_of(rig: Rig) -> str:
+    """Of a rig whose model can be built."""
+    return _spec_of(rig).to_xml() if is_urdf(rig.model_path, rig.model_xml) else rig.model_xml
 
 
 def body_names(model: mujoco.MjModel) -> list[str]:
@@ -115,15 +131,16 @@ def set_timestep(
     return step_ms, substeps
 
 
-def _read(rig: Rig) -> mujoco.MjSpec:
-    # From the text already read, which may have come from UTF-16; includes are found beside it.
-    with contextlib.chdir(rig.model_path.parent):
-        spec = mujoco.MjSpec.from_string(rig.model_xml)
-    spec.modelfiledir = f"{rig.model_path.parent}/"
-    return spec
+def _spec_of(rig: Rig) -> mujoco.MjSpec:
+    return read_spec(rig.model_path, rig.model_xml, rig.folder is not None, _named_bodies(rig))
 
 
-def _limit(spec: mujoco.MjSpec, name: str, joint: Joint, path: Path) -> None:
+def _named_bodies(rig: Rig) -> list[str]:
+    randomise = rig.settings.randomise
+    return [*objects_of(rig), *randomise.payload_kg, *randomise.size_scale]
+
+
+def _check_joint(spec: mujoco.MjSpec, name: str, joint: Joint, path: Path) -> None:
     element = spec.joint(name)
     if element is None:
         hint = suggestion(name, (known.name for known in spec.joints))
@@ -131,10 +148,6 @@ def _limit(spec: mujoco.MjSpec, name: str, joint: Joint, path: Path) -> None:
     kind = "slide" if joint.slides else "hinge"
     if element.type != getattr(mujoco.mjtJoint, f"mjJNT_{kind.upper()}"):
         raise BadInput(f"{path}: by its unit in rig.toml, {name} must be of type {kind}.")
-    if joint.travel:
-        in_degrees = spec.compiler.degree and not joint.slides
-        stop = stop_position(joint) * (180 / mujoco.mjPI if in_degrees else 1)
-        element.range, element.limited = [-stop, stop], mujoco.mjtLimited.mjLIMITED_TRUE
 
 
 def _plain(actuator: mujoco.MjsActuator, gain_type: int, gain: list[float]) -> None:

@@ -349,7 +349,7 @@ def edited(row, *cells):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        (CLEAN.replace(",3.", ",x3."), {}, "only 24 whole rows.*\n.*line 2: 'x3.5403' in column"),
+        (CLEAN.replace(",2.", ",x2."), {}, r"only \d+ whole rows.*\n.*'x2.9\d+' in column 'a'"),
         (CLEAN.replace("\n", "\nok\nok\n"), {}, "120 lines that would be skipped"),
         (text_of([[c.replace(".", ",") for c in r] for r in ROWS]), {}, "line 2: it has 7 cells"),
         (text_of([[f"{n}0", '"1,234"', "3", "0"] for n in range(20)]), {}, "2: '1,234'.*thousands"),
