@@ -78,22 +78,24 @@ def _summary(result: "TrainingResult") -> str:
 
 
 @click.command()
-@click.argument("source", metavar="RUN|SB3.zip", type=PATH)
+@click.argument("source", metavar="RUN|SB3.zip|MODEL.onnx", type=PATH)
 @click.option("--out", metavar="POLICY", type=PATH, required=True, help="The .onnx file to write.")
 @click.option("--rig", "rigs", metavar="RIG", multiple=True, help="The one that it was trained on.")
-@click.option("--task", metavar="NAME", help="For a zip; default: the rig's default_task.")
+@click.option("--task", metavar="NAME", help="For a file; default: the rig's default_task.")
 @click.option("--normaliser", metavar="FILE.json", type=PATH, help="VecNormalize's mean and var.")
 @env_option
 @json_option
 def export(as_json: bool, **options: Any) -> None:
-    """Write a policy file from a run, or from a Stable-Baselines3 PPO or SAC zip."""
-    from trainer.evaluation.episodes import GOOD_RATE
+    """Write a policy file from a run, a Stable-Baselines3 zip or a plain ONNX file."""
     from trainer.training.export import export
 
     result = export(**options)
     rate, mean = result["success_rate"], result["mean_return"]
     score = f"a mean return of {mean:.2f}" if rate is None else f"{rate:.1%} success"
     summary = f"Wrote {result['policy']}: {score} on unseen simulated episodes."
-    if options["source"].is_file() and rate < GOOD_RATE:
-        summary += "\nIf it did better in training, check --rig, --task and --normaliser."
+    if not result.get("solved", True):
+        summary += (
+            "\nThat is too poor to run on a rig. If it did better in training, the file may lack "
+            "the scaling of its observations; give that with --normaliser. Check --rig and --task."
+        )
     report(as_json, result, summary)

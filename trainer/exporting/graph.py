@@ -4,6 +4,7 @@ The graph is written node by node. torch's exporter would need onnxscript, a sid
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -25,27 +26,31 @@ GATE_ORDER = {"gru": [1, 0, 2], "lstm": [0, 3, 1, 2]}
 class Graph:
     """Operands are the names of values, or constants: a list is of int64, all else float32."""
 
-    def __init__(self) -> None:
-        self._nodes: list[onnx.NodeProto] = []
-        self._constants: list[onnx.TensorProto] = []
+    def __init__(self, prefix: str = "") -> None:
+        self._prefix = prefix
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[onnx.TensorProto] = []
         self._state_size = 0
         self.last = "obs"
 
     def node(self, operator: str, *operands: Any, outputs: int = 1, **attributes: Any) -> list[str]:
-        name, inputs = f"{operator.lower()}_{len(self._nodes)}", []
+        name, inputs = f"{self._prefix}{operator.lower()}_{len(self.nodes)}", []
         for index, operand in enumerate(operands, -1):
             inputs.append(operand if isinstance(operand, str) else f"{name}_{index}")
             if not isinstance(operand, str):
                 array = operand.detach().cpu().numpy() if isinstance(operand, Tensor) else operand
                 array = np.asarray(array, np.int64 if isinstance(operand, list) else np.float32)
-                self._constants.append(numpy_helper.from_array(array, inputs[-1]))
+                self.constants.append(numpy_helper.from_array(array, inputs[-1]))
         names = [name, *(f"{name}_out{n}" for n in range(1, outputs))]
-        self._nodes.append(helper.make_node(operator, inputs, names, **attributes))
+        self.nodes.append(helper.make_node(operator, inputs, names, **attributes))
         return names
 
     def then(self, operator: str, *operands: Any, **attributes: Any) -> None:
         """Applies an operator to the last result."""
         (self.last,) = self.node(operator, self.last, *operands, **attributes)
+
+    def name_last(self, name: str) -> None:
+        self.last = self.nodes[-1].output[0] = name
 
     def normalise(self, mean: Any, scale: Any, clip: float) -> None:
         self.then("Sub", mean)
@@ -82,8 +87,19 @@ class Graph:
             **({"linear_before_reset": 1} if rnn.kind == "gru" else {}),
         )
         after = [self.node("Squeeze", name, [0])[0] for name in after]
-        self._nodes.append(helper.make_node("Concat", after, ["next_state"], axis=1))
+        self.nodes.append(helper.make_node("Concat", after, ["next_state"], axis=1))
         self.then("Concat", after[0], axis=1)
+
+    def each_row(self, body: onnx.GraphProto, state_sizes: list[int]) -> None:
+        """Applies a graph to each row of the last result, with that row's parts of `state`."""
+        self._state_size, edges = sum(state_sizes), np.cumsum([0, *state_sizes]).tolist()
+        parts = [self.node("Slice", "state", [a], [b], [1])[0] for a, b in pairwise(edges)]
+        count = 1 + len(parts)
+        self.last, *after = self.node(
+            "Scan", self.last, *parts, outputs=count, body=body, num_scan_inputs=count
+        )
+        if after:
+            self.nodes.append(helper.make_node("Concat", after, ["next_state"], axis=1))
 
     def choose(self, spaces: Spaces, squashed: bool) -> None:
         """From heads to (batch, outputs)."""
@@ -110,7 +126,7 @@ class Graph:
 
     def model(self, obs: Sequence[int], action: Sequence[int], whole: bool) -> onnx.ModelProto:
         """Takes their shapes after the batch, and whether actions are whole numbers."""
-        self._nodes[-1].output[0] = "action"
+        self.name_last("action")
         inputs, outputs = [("obs", FLOAT, obs)], [("action", INT64 if whole else FLOAT, action)]
         if self._state_size:
             inputs.append(("state", FLOAT, [self._state_size]))
@@ -120,7 +136,7 @@ class Graph:
             for end in (inputs, outputs)
         ]
         return helper.make_model(
-            helper.make_graph(self._nodes, "policy", ends[0], ends[1], self._constants),
+            helper.make_graph(self.nodes, "policy", ends[0], ends[1], self.constants),
             opset_imports=[helper.make_opsetid("", OPSET)],
             ir_version=IR_VERSION,
             producer_name="poise",

@@ -1,21 +1,21 @@
 """A Stable-Baselines3 zip as a graph. It holds pickles, so only its tensors and JSON are read."""
 
 import io
+import itertools
 import json
 import re
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 import torch
 from torch import Tensor
 
-from runtime.config import Config, checked, read_json
-from runtime.config.values import NonNegative, Positive
 from runtime.util import MIB, BadInput, one_line, read_bytes
 from trainer.exporting.graph import Graph
+from trainer.exporting.normaliser import CHECK_RIG, normalise
 from trainer.networks.spaces import Spaces
 
 MAX_ZIP_BYTES = 256 * MIB  # packed, and each part unpacked
@@ -28,65 +28,73 @@ ACTIVATIONS = {
     "Sigmoid": "Sigmoid",
     "Softplus": "Softplus",
 }
-POLICIES = {"stable_baselines3.common.policies": "ppo", "stable_baselines3.sac.policies": "sac"}
+POLICIES = {
+    f"stable_baselines3.{module}.policies": algorithm
+    for module, algorithm in {"common": "ppo", "ppo": "ppo", "sac": "sac", "td3": "td3"}.items()
+}  # A2C's is PPO's, and DDPG's is TD3's
+# The stacks of hidden layers. Before version 1.8, PPO's actor could share some with its critic.
+HIDDEN = {
+    "ppo": ("mlp_extractor.shared_net", "mlp_extractor.policy_net"),
+    "sac": ("actor.latent_pi",),
+    "td3": ("actor.mu",),
+}
 SDE_CLIP = 2.0  # SAC's usual bound on the mean, with state-dependent exploration
-CHECK_RIG = "check --rig and --task, and train on `sim.make(rig)` with no wrapper that alters it"
-
-
-class Statistics(Config, frozen=True):
-    """Those of VecNormalize, whose own file is a pickle. With none, only rewards were scaled."""
-
-    mean: tuple[float, ...] = ()
-    var: tuple[NonNegative, ...] = ()
-    clip_obs: Positive = 10.0
-    epsilon: Positive = 1e-8
-    format: int = 1
+TOO_OLD = "load and save it with a newer Stable-Baselines3, or export it to ONNX and give that"
 
 
 class SavedModel:
     def __init__(self, path: Path) -> None:
         self._path = path
-        data = read_bytes(path, MAX_ZIP_BYTES)
+        data, parts = read_bytes(path, MAX_ZIP_BYTES), []
         try:
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                parts = archive.namelist()
                 self._data: dict[str, Any] = dict(json.loads(_part(archive, "data")))
                 tensors = io.BytesIO(_part(archive, "policy.pth"))
             loaded = torch.load(tensors, map_location="cpu", weights_only=True)
             self._weights: dict[str, Tensor] = {str(k): v.float() for k, v in loaded.items()}
             self._options = dict(self._data.get("policy_kwargs") or {})
-            self.steps = self._data["num_timesteps"]
-            self._shape = tuple(self._data["observation_space"]["_shape"])
+            observations = self._data["observation_space"]  # the old Gym spells it without _
+            self._shape = tuple(observations.get("_shape", observations.get("shape")) or ())
             self._actions = dict(self._data["action_space"])
             self.algorithm = POLICIES.get(self._data["policy_class"]["__module__"], "")
         except Exception as error:  # zipfile, json and torch have many
+            # Stable-Baselines3 before 1.0, and Stable-Baselines 2, whose weights are `parameters`.
+            if "parameters" in parts or ("policy.pth" in parts and isinstance(error, KeyError)):
+                raise self._refusal("is too old for Poise to read", TOO_OLD) from error
             raise BadInput(
                 f"{path} is no Stable-Baselines3 model ({one_line(error, 80)}); give a run's "
-                "folder, or the zip that `model.save` writes."
+                "folder, the zip that `model.save` writes, or an .onnx file."
             ) from error
+        steps = self._data.get("num_timesteps")
+        self.provenance = {"algorithm": f"Stable-Baselines3 {self.algorithm}", "steps": steps}
         custom = "features_extractor_class" in self._options
         if not self.algorithm or custom or any("features_extractor" in k for k in self._weights):
-            raise self._refusal("is not of PPO, A2C or SAC with a plain MlpPolicy", "train it so")
+            raise self._refusal(
+                "is not of PPO, A2C, SAC, TD3 or DDPG with a plain MlpPolicy",
+                "export it to ONNX, and give that",
+            )
         if not all(tensor.isfinite().all() for tensor in self._weights.values()):
             raise self._refusal("has weights that are not finite", "train it again")
 
     def graph(self, spaces: Spaces, statistics: Path | None) -> onnx.ModelProto:
         self._check_spaces(spaces)
-        graph, is_sac = Graph(), self.algorithm == "sac"
+        graph, is_ppo, (width,) = Graph(), self.algorithm == "ppo", self._shape
         self._normalise(graph, statistics)
-        hidden = "actor.latent_pi" if is_sac else "mlp_extractor.policy_net"
-        activation, depth, width = self._activation("ReLU" if is_sac else "Tanh"), 0, self._shape[0]
-        while f"{hidden}.{depth}.weight" in self._weights:
-            width = self._linear(graph, f"{hidden}.{depth}", width)
+        layers = [name for stack in HIDDEN[self.algorithm] for name in self._layers(stack)]
+        clipped = self.algorithm == "sac" and "actor.mu.0.weight" in self._weights
+        if self.algorithm != "td3" or not layers:
+            layers.append("action_net" if is_ppo else "actor.mu.0" if clipped else "actor.mu")
+        activation = self._activation("Tanh" if is_ppo else "ReLU")
+        for name in layers[:-1]:
+            width = self._linear(graph, name, width)
             graph.then(activation)
-            depth += 2
-        clipped = "actor.mu.0.weight" in self._weights
-        last = "actor.mu.0" if clipped else "actor.mu" if is_sac else "action_net"
-        if self._linear(graph, last, width) != spaces.outputs * max(spaces.choices, 1):
+        if self._linear(graph, layers[-1], width) != spaces.outputs * max(spaces.choices, 1):
             raise self._refusal("has other actions than this rig's task", "check --rig and --task")
         if clipped:
             bound = self._options.get("clip_mean", SDE_CLIP)
             graph.then("Clip", -float(bound), float(bound))
-        graph.choose(spaces, is_sac or self._options.get("squash_output") in (True, "True"))
+        graph.choose(spaces, not is_ppo or self._options.get("squash_output") in (True, "True"))
         return graph.model(spaces.observation_shape, [spaces.outputs], bool(spaces.choices))
 
     def _check_spaces(self, spaces: Spaces) -> None:
@@ -102,14 +110,8 @@ class SavedModel:
 
     def _normalise(self, graph: Graph, statistics: Path | None) -> None:
         if statistics:
-            found = checked(statistics, read_json(statistics), Statistics, 1)
-            if not (found.mean or found.var):
-                return
-            if not len(found.mean) == len(found.var) == self._shape[0]:
-                raise BadInput(f"{statistics} needs {self._shape[0]} numbers in mean and in var.")
-            scale = (np.array(found.var) + found.epsilon) ** -0.5
-            graph.normalise(np.array(found.mean), scale, found.clip_obs)
-        # PPO keeps a raw observation only behind VecNormalize. SAC's always does.
+            normalise(graph, statistics, self._shape[0])
+        # PPO keeps a raw observation only behind VecNormalize. The others always do.
         elif self.algorithm == "ppo" and self._data.get("_last_original_obs"):
             raise self._refusal(
                 "was trained behind VecNormalize, whose statistics it doesn't hold",
@@ -122,6 +124,11 @@ class SavedModel:
         if not found or found[1] not in ACTIVATIONS:
             raise self._refusal(f"has the activation {named[:80]}", f"use {', '.join(ACTIVATIONS)}")
         return ACTIVATIONS[found[1]]
+
+    def _layers(self, stack: str) -> Iterator[str]:
+        """An activation stands between each two."""
+        names = (f"{stack}.{depth}" for depth in itertools.count(0, 2))
+        return itertools.takewhile(lambda name: f"{name}.weight" in self._weights, names)
 
     def _linear(self, graph: Graph, name: str, inputs: int) -> int:
         weight, bias = (self._weights.get(f"{name}.{part}") for part in ("weight", "bias"))

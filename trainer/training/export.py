@@ -1,4 +1,4 @@
-"""`poise export`: a policy file from a run's checkpoint, or from Stable-Baselines3's zip."""
+"""`poise export`: a policy file from a run's checkpoint, or from another library's model."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -12,6 +12,7 @@ from runtime.util import BadInput
 from runtime.util.files import check_output, write_atomically
 from trainer.evaluation.drift_model import fit_drift_models
 from trainer.evaluation.episodes import GOOD_RATE, RigEvaluator, final_scores
+from trainer.exporting.plain_onnx import PlainModel
 from trainer.exporting.policy_files import policy_file
 from trainer.exporting.stable_baselines import SavedModel
 from trainer.networks.actors import one_thread
@@ -36,9 +37,11 @@ def export(
             raise BadInput("A run knows its own task and normaliser; leave those flags out.")
         return export_run(source, out, [*rigs, *ids])
     if not source.exists():
-        raise BadInput(f"There is no {source}; give a run's folder, or a Stable-Baselines3 zip.")
+        raise BadInput(f"There is no {source}; give a run's folder, a zip or an .onnx file.")
     if len(rigs) != 1 or ids:
-        raise BadInput("A zip doesn't say what it was trained on; name that with one --rig.")
+        raise BadInput(f"{source} doesn't say what it was trained on; name that with one --rig.")
+    if out.exists() and out.samefile(source):
+        raise BadInput(f"--out would overwrite {source}; give another name.")
     return export_saved(source, out, load_rig(rigs[0]), task, normaliser)
 
 
@@ -60,11 +63,13 @@ def export_run(folder: Path, out: Path, sources: list[str]) -> dict[str, Any]:
 def export_saved(
     path: Path, out: Path, rig: Rig, task: str | None, statistics: Path | None
 ) -> dict[str, Any]:
-    model, task = SavedModel(path), rig.task_name(task)
+    model = PlainModel(path) if path.suffix.lower() == ".onnx" else SavedModel(path)
+    task = rig.task_name(task)
     graph = model.graph(spaces_of(spec_of(rig.settings, rig.task(task))), statistics)
     evaluators = [RigEvaluator(Network(graph.SerializeToString()), rig, task)]
     final, motion = final_scores(evaluators), fit_drift_models(evaluators)
-    evaluation = final.stored(solved=final.success_rate >= GOOD_RATE)
-    provenance = {"algorithm": f"Stable-Baselines3 {model.algorithm}", "steps": model.steps}
+    solved = bool(final.success_rate >= GOOD_RATE)
+    evaluation, provenance = final.stored(solved=solved), model.provenance
     write_atomically(out, policy_file(graph, rig, task, evaluation, provenance, motion=motion))
-    return {"policy": out, "success_rate": final.success_rate, "mean_return": final.mean_return}
+    scores = {"success_rate": final.success_rate, "mean_return": final.mean_return}
+    return {"policy": out, **scores, "solved": solved}

@@ -1,5 +1,7 @@
+import io
 import json
 import pickle
+import re
 import shutil
 import zipfile
 
@@ -7,15 +9,18 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from stable_baselines3 import A2C, DQN, PPO, SAC
+from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import sim
 from benchmarks.harness.rigs import edited_rig, last_json
 from runtime import BadInput, Policy
 from runtime.cli import main
+from runtime.policy.network import Network
 from tests.trainer.brief import BRIEF
 from tests.trainer.training.test_train import Marker
+from trainer.exporting.stable_baselines import SavedModel
+from trainer.networks.spaces import Spaces
 from trainer.training.export import export_saved
 
 LEVELS = {"[tasks.swingup]": "[tasks.swingup]\nduty_levels = [-1, 0, 1]"}
@@ -46,6 +51,8 @@ def saved(folder, kind, env, **options):
         (SAC, False, {"buffer_size": 10}),
         (SAC, False, {"buffer_size": 10, "use_sde": True, "policy_kwargs": {"clip_mean": 0.5}}),
         (SAC, False, {"buffer_size": 10, "policy_kwargs": {"activation_fn": torch.nn.Tanh}}),
+        (TD3, False, {"buffer_size": 10, "policy_kwargs": {"net_arch": [16, 8]}}),
+        (DDPG, False, {"buffer_size": 10, "policy_kwargs": {"net_arch": []}}),
     ],
 )
 @pytest.mark.usefixtures("small_evaluation")
@@ -116,6 +123,32 @@ def test_a_damaged_zip_is_refused_and_never_unpickled(tmp_path, rig):
         with pytest.raises(BadInput, match="is no Stable-Baselines3 model"):
             export_saved(path, tmp_path / "p.onnx", rig, None, None)
     assert not (tmp_path / "ran").exists()
+
+
+def rezipped(path, edit):
+    with zipfile.ZipFile(path) as archive:
+        data = json.loads(archive.read("data"))
+        weights = torch.load(io.BytesIO(archive.read("policy.pth")), weights_only=True)
+    torch.save(edit(data, weights) or weights, tensors := io.BytesIO())
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("data", json.dumps(data))
+        archive.writestr("policy.pth", tensors.getvalue())
+
+
+def test_an_old_zip_is_read_or_called_too_old(tmp_path, rig):
+    def as_version_1_0(data, weights):
+        data["observation_space"]["shape"] = data["observation_space"].pop("_shape")
+        moves = {"policy_net.0": "shared_net.0", "policy_net.2": "policy_net.0"}
+        return {re.sub("policy_net.[02]", lambda m: moves[m[0]], k): v for k, v in weights.items()}
+
+    model, path = saved(tmp_path, PPO, sim.make(rig))
+    rezipped(path, as_version_1_0)
+    network = Network(SavedModel(path).graph(Spaces((7,), 1), None).SerializeToString())
+    expected = model.predict(OBSERVATIONS, deterministic=True)[0]
+    assert network(OBSERVATIONS) == pytest.approx(expected, abs=1e-4)
+    rezipped(path, lambda data, weights: data["policy_class"].clear())
+    with pytest.raises(BadInput, match="too old"):
+        SavedModel(path)
 
 
 def test_a_run_is_exported_from_its_checkpoint_alone(tmp_path, trained_policy):
