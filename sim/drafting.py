@@ -56,6 +56,8 @@ def draft(source: Path, folder: Path) -> Draft:
         for actuator in spec.actuators:
             spec.delete(actuator)
         joints = _joints(source, spec, driven, notes)
+        if len(joints) == len(spec.joints):  # nothing is loose, and meshes are slow to collide
+            spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT.value
         files = _assets(spec, source.resolve().parent)
         spec.assets = dict(files)
         xml = spec.to_xml()
@@ -144,7 +146,7 @@ def _ancestors(model: mujoco.MjModel, dof: int) -> list[int]:
 
 def _assets(spec: mujoco.MjSpec, folder: Path) -> dict[str, bytes]:
     """The contents of the files that it refers to, which it then names within `assets`."""
-    files = {}
+    files: dict[str, bytes] = {}
     for elements, within in (
         (spec.meshes, spec.meshdir),
         (spec.hfields, spec.meshdir),

@@ -85,7 +85,7 @@ def notes_on(fit_result: FitResult) -> Iterator[str]:
             full, centre = convention.full_commands[m], convention.centres[m]
             if name in parameters.freedom.motors:
                 off = f"{centre:g} as off and " if centre else ""
-                yield f"Read {name} with {off}{centre + full:.4g} as full duty forwards."
+                yield f"Read {name} with {off}{_figure(centre + full)} as full duty forwards."
             elif name not in log.units:
                 yield f"No column was given for {name}, so it counts as off and is not fitted."
     if fit_result.glitches:
@@ -94,7 +94,7 @@ def notes_on(fit_result: FitResult) -> Iterator[str]:
     if guesses := guessed_units(fit_result):
         names = _listed(list(dict.fromkeys(name.removesuffix(ZERO) for name in guesses)))
         pairs = ",".join(f"{name}={unit}" for name, unit in guesses.items())
-        yield f"Poise guessed the units of {names}. State the true ones, as in --units {pairs}"
+        yield f"Poise guessed the unit of {names}. State what is true, as in --units {pairs}"
     for name in settings.motors:
         if name in guesses:
             yield (
@@ -118,10 +118,14 @@ def guessed_units(fit_result: FitResult) -> dict[str, str]:
         if name in parameters.freedom.motors:
             full, centre = abs(convention.full_commands[m]), convention.centres[m]
             if stated_full_command(motor, log.units[name], centre, full) != full:
-                guesses[name] = f"{centre + full:.4g}"
+                guesses[name] = _figure(centre + full)
             if centre and name + ZERO not in log.units:
                 guesses[name + ZERO] = f"{centre:g}"
     return guesses
+
+
+def _figure(value: float) -> str:
+    return np.format_float_positional(value, 4, fractional=False, trim="-")
 
 
 def _listed(names: list[str]) -> str:

@@ -12,9 +12,10 @@ UNIT = r"(?i:(?:[mc]?m|rad|deg(?:rees)?|°|v|%|[mu]?s|counts|ticks|rpm)(?:/s)?(?
 
 _HEADING = re.compile(r"(.+?)\s*(?:\((.*)\)|\[(.*)\]|[_/ ]([^_/ ]+))")
 _GROUPED = {
-    mark: re.compile(rf"[-+\u2212]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?")
+    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?")
     for mark, other in (",.", ".,")
 }
+_SIGNS = str.maketrans("\u2212\uff0d\uff0e", "--.")  # a typeset minus, and full-width ones
 _SPACED = re.compile(r"(?<=\d)[ \u00a0\u202f'\u2019](?=\d{3}(?!\d))")
 _UNIT_AFTER = re.compile(rf"(?<=\d) ?({UNIT})\Z")
 _CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d\d?):(\d\d)(?:[.,:](\d*))?(?: ?([AP])M)?", re.I)
@@ -62,16 +63,23 @@ def may_be_grouped(text: str, mark: str) -> bool:
     return bool(_GROUPED[mark].fullmatch(_digits(text)))
 
 
-def decimal_marks(texts: Iterable[str]) -> set[str]:
+def decimal_marks(column: Iterable[str]) -> set[str]:
     """Those shown by numbers that can be read in only one way: 0.5 or 1,234,567, but not 1,234."""
-    marks = set()
-    for text in filter(is_number, texts):
-        used = re.findall("[,.]", text)
+    marks, texts = set(), [_digits(text) for text in column if is_number(text)]
+    # Beside 999, 1,234 is the next thousand. So is 1.230, as what wrote 999 would drop its 0.
+    has_whole = any(re.fullmatch(r"[-+]?[1-9]\d\d", text) for text in texts)
+    grouping = set()
+    for text in texts:
+        if not (used := re.findall("[,.]", text)):
+            continue
+        other = "." if used[0] == "," else ","
         if len(used) > 1:
-            marks.add("." if used[0] == "," else ",")
-        elif used and not may_be_grouped(text, used[0]):
+            marks.add(other)
+        elif not may_be_grouped(text, used[0]):
             marks.add(used[0])
-    return marks
+        elif has_whole and (used[0] == "," or text.endswith("0")):
+            grouping.add(other)
+    return marks or grouping
 
 
 def clock_s(text: str) -> float:
@@ -89,5 +97,5 @@ def clock_s(text: str) -> float:
 
 
 def _digits(text: str) -> str:
-    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    text = text.strip().translate(_SIGNS)
     return _SPACED.sub("", _UNIT_AFTER.sub("", text))

@@ -66,7 +66,8 @@ class CsvTable(Table):
             binary = any(JUNK in rows[index] for index in kept[:HEAD_LINES])
             cause = "is not a text file" if binary else "has no rows of numbers"
             raise BadInput(f"{path} {cause}; check the baud rate, and save the log as CSV.")
-        self._marks = cells.decimal_marks(c for row in some for c in _first_cells(row))
+        columns = itertools.zip_longest(*map(_first_cells, some), fillvalue="")
+        self._marks = set[str]().union(*map(cells.decimal_marks, columns))
         usual = Counter(row.count(NUL) + 1 for row in some).most_common(1)[0][0]
         headings, self._units, first = labels, list[str](), 0
         if not labels:
@@ -157,7 +158,7 @@ class CsvTable(Table):
             if not all(cells.may_be_grouped(t, mark) or not is_number(t) for t in marked):
                 continue
             marks = cells.decimal_marks(sampled(texts)) or self._marks
-            if marks == {other} or (not marks and any(t.lstrip("-").isdigit() for t in texts)):
+            if marks == {other}:
                 return mark
             if marks != {mark} and is_number(marked[0]):
                 raise self.refusal(

@@ -24,7 +24,7 @@ _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[A-Za-z]")
 _TIME = r"(?>(?:[\d/.-]{8,10}[ T])?\d\d?:\d\d:\d\d(?:[.:]\d+)?(?: [AP]M)?)"
 _LABELLED = re.compile(
     r"(?<![^\s,;|>{])\"?([^\W\d][^,;|:=\t\"]{0,40}?)\"? *[:=]\s*"
-    rf"((?:[^\s,;|}}]|(?<=\d),(?=\d))+(?: {UNIT})?)"
+    rf"\"?((?:[^\s,;|\"}}]|(?<=\d),(?=\d))+(?: {UNIT})?)"
 )
 
 
@@ -54,7 +54,7 @@ def read_lines(path: Path, max_lines: int) -> Lines:
         for index, line in enumerate(rows):
             match = prefix.match(line)
             stamps.append(match["stamp"] or "" if match else "")
-            rows[index] = line[match.end() :] if match else line
+            rows[index] = match["quote"] + line[match.end() :] if match else line
     if len(labels) * len(rows) > MAX_CELLS:
         raise too_large(path, max_lines)
     for index, line in enumerate(rows):
@@ -77,13 +77,13 @@ def _prefix(delimiter: str) -> re.Pattern[str]:
     stamp = rf"(?P<stamp>\[[^\]]{{0,40}}\d\](?!{re.escape(delimiter.strip() or NUL)})|{_TIME})"
     # A sketch may also begin each row with a word, as in `DATA: 1,2,3`.
     tag = "" if delimiter == NUL else r"(?:[A-Za-z]\w{0,20}: *)?"
-    return re.compile(rf"^(?:{stamp}(?:(?<=\]):?|{apart})\s?)?{tag}(?<=.)")
+    return re.compile(rf"^(?P<quote>\"?)(?:{stamp}(?:(?<=\]):?|{apart})\s?)?{tag}(?<=[^\"])")
 
 
 def _merit(lines: list[str], delimiter: str) -> float:
     """The right delimiter yields the most numbers, and among equals the least else."""
     prefix = _prefix(delimiter)
-    rows = (_row(prefix.sub("", line), delimiter) for line in lines)
+    rows = (_row(prefix.sub(r"\g<quote>", line), delimiter) for line in lines)
     cells = [cell for row in rows for cell in row.split(NUL)[:SAMPLED_CELLS]]
     return sum(1 if is_number(cell) else -0.01 for cell in cells if cell.strip())
 
@@ -113,7 +113,7 @@ def _labels(lines: list[str], delimiter: str) -> list[str]:
 
 def _pairs(line: str) -> dict[str, str]:
     """What stands before the first label, such as a bare time, has the label 1."""
-    pairs = _LABELLED.findall(line)
+    pairs = _LABELLED.findall(line := line.lower())
     bare = line[: line.find(pairs[0][0])].strip(" \t,;|") if pairs else ""
     found = dict([("1", bare), *pairs] if is_number(bare) else pairs)
     return found if len(found) >= len(pairs) else {}  # two rows have run together

@@ -121,7 +121,7 @@ def _sheet(path: Path, data: bytes, wanted: set[str]) -> list[str]:
     sheets, cells = [], 0
     for sheet in load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
         sheet.reset_dimensions()  # some programs state them wrongly
-        rows, width = [], 1
+        rows, width = list[str](), 1
         for row in sheet.iter_rows(values_only=True):
             width = max(width, len(row))
             if cells + width * len(rows) > MAX_SHEET_CELLS:

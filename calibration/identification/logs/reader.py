@@ -60,7 +60,8 @@ def read_log(
         ignored = ~recorded.is_driven() if recorded else False
         log = read_foreign(table, rig.settings, columns, units, rate_hz, ignored)
     if not log.segments:
-        raise BadInput(f"{path} has no {MIN_SAMPLES} samples in a row; record for longer.")
+        notes = "\n" * bool(log.notes) + " ".join(log.notes)
+        raise BadInput(f"{path} has no {MIN_SAMPLES} samples in a row; record for longer.{notes}")
     cut = [segment.between(from_s, to_s) for segment in log.segments]
     if kept := [segment for segment in cut if len(segment.time_s) >= MIN_SAMPLES]:
         return replace(log, segments=kept, virtual=virtual)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from benchmarks.harness.rigs import TWO_MOTORS_XML, last_json, rig_folder, two_motor_rig
 from calibration.identification.identify import identify
+from calibration.identification.logs.conventions import plausible_axes
 from calibration.identification.logs.reader import read_log
 from runtime import BadInput, load_rig
 from runtime.cli import main
@@ -148,8 +149,42 @@ def test_a_log_in_other_units_and_signs_fits_a_template(tmp_path, monkeypatch, c
     assert result["delay_s"] == pytest.approx(0.008, abs=0.002)
     assert result["notes"][0].startswith("Read pole in deg, with its 0 at the model's")
     assert result["notes"][1] == "Read drive with -255 as full duty forwards."
+    assert result["guessed_units"] == {"pole": "deg", "drive": "255"}
     assert load_rig(tmp_path / "runs" / "identify-pendulum").identified
     assert sorted(TEMPLATES.rglob("*")) == shipped
+
+
+def test_a_guessed_scale_is_called_so_until_it_is_stated(tmp_path):
+    copy_template("pendulum", tmp_path)
+    time_s, positions, duties = simulated(load_rig("pendulum"), 3)
+    pwm = np.rint(128 + 127 * duties[:, 0])
+    log = write_log(tmp_path / "a.csv", t_s=time_s, pole_rad=positions[:, 0], drive=pwm)
+    guessed = identify(tmp_path, [log])
+    assert "Read drive with 128 as off and 255 as full duty forwards." in guessed.notes
+    assert "--units drive=255,drive.zero=128" in guessed.summary()
+    assert not {"Good", "`poise"} & set(guessed.summary().split())
+    stated = identify(tmp_path, [log], units=guessed.guessed_units | {"drive": "192"})
+    assert "Read drive with 128 as off and 192 as full duty forwards." in stated.notes
+    assert "Good fit." in stated.summary()
+    assert not stated.guessed_units
+
+
+@pytest.mark.parametrize(("unit", "turn"), [("rad", 2 * np.pi), ("deg", 360)])
+def test_an_angle_that_wraps_at_rest_shows_its_unit(cartpole, unit, turn):
+    logged = np.round(0.03 * turn * np.sin(np.arange(300) / 10) % turn, 3)
+    axes = plausible_axes(cartpole.settings.joints["pole"], [logged], "", zero_matters=False)
+    assert {axis.unit for axis in axes} == {unit}
+
+
+def test_a_log_of_one_joint_is_fitted_and_says_what_it_lacks(tmp_path, cartpole):
+    time_s, positions, duties = simulated(cartpole, 3)
+    log = write_log(
+        tmp_path / "a.csv", t_s=time_s, pole_rad=positions[:, 1], drive_duty=duties[:, 0]
+    )
+    result = identify(rig_folder(tmp_path), [log])
+    assert result.good
+    assert list(result.test_rms) == ["pole"]
+    assert "so its motion is simulated and not tested" in result.summary()
 
 
 def test_a_wrong_rate_does_not_pass_for_an_odd_unit(tmp_path, cartpole):

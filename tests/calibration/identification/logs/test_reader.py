@@ -78,6 +78,9 @@ def labelled(form):
 SAVED |= {
     "serial monitor": each_line("12:34:56.789 -> "),
     "serial monitor, spaces": each_line("12:34:56.789 -> ", CLEAN.replace(",", " ")),
+    "serial monitor, quoted": each_line(
+        '"1:02:03 -> ', CLEAN.replace(",", '","').replace("\n", '"\n')
+    ),
     "platformio": each_line("12:34:56.789 > "),
     "tera term": each_line("[Tue Dec 29 12:34:56.789 2026] "),
     "tera term, elapsed": each_line("[0 00:00:01.234] "),
@@ -99,6 +102,7 @@ SAVED |= {
     "equals": "Kp = 3\n" + labelled("t={} x={} a={} u={} state=RUN"),
     "prose": labelled("t = {} s | x = {} m | a: {} rad  u: {}"),
     "json": labelled('{{"t": {}, "x": {}, "a": {}, "u": {}}}'),
+    "plotter, quoted": labelled('"T:{}","x:{}","a:{}","u:{}"'),
     "a value a line": labelled(">t:{}\n>x:{}\n>a:{}\n>u:{}"),
 }
 
@@ -187,6 +191,13 @@ def test_thousands_are_told_from_decimals_by_the_other_columns(read, delimiter, 
     text = "\n".join(map("|".join, [list("txau"), *rows]))
     log = read(text.translate(str.maketrans("|,.", delimiter + thousands + decimal)))
     assert log.segments[0].positions.tolist() == counts.tolist()
+
+
+@pytest.mark.parametrize("mark", ",.")
+def test_thousands_among_whole_numbers_show_themselves(read, mark):
+    rows = [f"{n};{900 + 10 * n:,};{5001 + n:,};0".replace(",", mark) for n in range(20)]
+    (segment,) = read("\n".join(["t;x;a;u", *rows])).segments
+    assert segment.positions[-1].tolist() == [1090, 5020]
 
 
 @pytest.mark.parametrize(
