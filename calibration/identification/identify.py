@@ -16,7 +16,6 @@ from calibration.identification.fit.pipeline import FitResult, fit_logs
 from calibration.identification.fit.ranges import ranges_of
 from calibration.identification.logs.log import MAX_LOG_S, Log
 from calibration.identification.logs.reader import read_log
-from calibration.identification.report import report_html
 from runtime.rig import Rig, identified
 from runtime.rig.identified import IDENTIFIED_FILE, FittedMotor, Identified
 from runtime.rig.loader import as_real, load_layers, refuse_virtual_in
@@ -154,6 +153,8 @@ def _copy_of_template(template: Path) -> Path:
 def _written(
     rig: Rig, fit_result: FitResult, folder: Path, logs: list[str], test: Log | None
 ) -> Identification:
+    from calibration.identification.report import report_html  # matplotlib is slow to import
+
     log, fit, joints = fit_result.log, fit_result.fit, rig.settings.joints
     good, link_s = not fit_result.problems, log.link_delays_s
     delay_s = fit.candidate.delay_s + (float(np.median(link_s)) if len(link_s) else 0.0)

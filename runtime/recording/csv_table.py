@@ -211,8 +211,6 @@ def _head(
     # A board's first bytes are often junk.
     if split_unit(tail := re.split("[^ -~]", headings[0])[-1])[0] in wanted:
         headings[0] = tail
-    if len(filled := list(filter(None, headings))) == usual:  # lined up with extra tabs
-        headings = filled
     below = rows[kept[header + 1]] if header + 1 < len(kept) else ""
     has_units = NUL in below and not _has_number(below) and below != rows[kept[header]]
     units = below.split(NUL) if has_units and below.count(NUL) + 1 >= least else []

@@ -15,15 +15,17 @@ MAX_CELLS = 30_000_000
 MAX_COLUMNS = 2_000
 MAX_LINE_CHARACTERS = 100_000
 SAMPLED_LINES, SAMPLED_CELLS = 300, 40
-DELIMITERS = ",;\t| "
+DELIMITERS = "\t,;| "
 USUAL_SHARE = 0.1  # of the commonest shape of line; a rarer shape is a message, or damage
 NUL = "\0"  # no text holds it, so it can stand between cells
 JUNK = "\N{REPLACEMENT CHARACTER}"
 
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[A-Za-z]")
 _TIME = r"(?>(?:[\d/.-]{8,10}[ T])?\d\d?:\d\d:\d\d(?:[.:]\d+)?(?: [AP]M)?)"
+# In brackets, or as Python prints the bytes that it read.
+_WRAPPED = re.compile(r"^(?:[<(\[]|b')([^<>()\[\]'\\]*)(?:[>)\]]|(?:\\[rn])*')\Z")
 _LABELLED = re.compile(
-    r"(?<![^\s,;|>{])\"?([^\W\d][^,;|:=\t\"]{0,40}?)\"? *[:=]\s*"
+    r"(?<![^\s,;|>{])\"?([^\W\d][^,;|:=\t\"]{0,40}?)\"? {0,9}[:=]\s*"
     rf"\"?((?:[^\s,;|\"}}]|(?<=\d),(?=\d))+(?: {UNIT})?)"
 )
 
@@ -45,7 +47,10 @@ def read_lines(path: Path, max_lines: int) -> Lines:
             f"{path}, line {rows.index(longest) + 1}: it is over the limit of "
             f"{MAX_LINE_CHARACTERS:,} characters; a log has a line for each sample."
         )
-    some = [line[:1000] for line in sampled([line for line in rows if line])]
+    some = sampled([line for line in rows if line])
+    if 2 * sum(bool(_WRAPPED.fullmatch(line)) for line in some) > len(some):
+        rows, some = ([_WRAPPED.sub(r"\1", line) for line in each] for each in (rows, some))
+    some = [line[:1000] for line in some]
     # A space must do clearly better, as it also stands inside dates and grouped numbers.
     delimiter = max(DELIMITERS, key=lambda each: _merit(some, each) * (0.6 if each == " " else 1))
     labels = _labels([_prefix(NUL).sub("", line) for line in some], delimiter)
@@ -59,6 +64,8 @@ def read_lines(path: Path, max_lines: int) -> Lines:
         raise too_large(path, max_lines)
     for index, line in enumerate(rows):
         rows[index] = _labelled_row(line, labels) if labels else _row(line, delimiter)
+    if delimiter == "\t" and not labels and _is_lined_up(rows):
+        rows = [NUL.join(filter(str.strip, row.split(NUL))) for row in rows]
     return Lines(rows, [s.strip("[]") for s in stamps] if any(stamps) else [], labels)
 
 
@@ -75,8 +82,9 @@ def _prefix(delimiter: str) -> re.Pattern[str]:
     """A time that the delimiter follows is a column. Any other is a terminal's stamp."""
     apart = rf"(?: *-?>|:(?= )|(?! *{re.escape(delimiter)})(?=\s))"
     stamp = rf"(?P<stamp>\[[^\]]{{0,40}}\d\](?!{re.escape(delimiter.strip() or NUL)})|{_TIME})"
-    # A sketch may also begin each row with a word, as in `DATA: 1,2,3`.
-    tag = "" if delimiter == NUL else r"(?:[A-Za-z]\w{0,20}: *)?"
+    tags = [r"[A-Za-z]\w{0,20}: *", r"[A-Za-z][\w ()]{0,30}: +"]  # as in `DATA: 1,2,3`
+    tags += [r"[\d.]+\t"] * (delimiter in ",;|")  # the seconds since the capture began
+    tag = "" if delimiter == NUL else f"(?:{'|'.join(tags)})?"
     return re.compile(rf"^(?P<quote>\"?)(?:{stamp}(?:(?<=\]):?|{apart})\s?)?{tag}(?<=[^\"])")
 
 
@@ -95,6 +103,20 @@ def _row(line: str, delimiter: str) -> str:
     if '"' not in line:
         return line.replace(delimiter, NUL)
     return NUL.join(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
+
+
+def _is_lined_up(rows: list[str]) -> bool:
+    """Whether extra tabs stand between the cells: the lines agree in width only without them."""
+    shapes: dict[bool, Counter[tuple[int, int]]] = {False: Counter(), True: Counter()}
+    for row in (*rows[:SAMPLED_LINES], *sampled(rows)):
+        filled = list(filter(str.strip, row.split(NUL)))
+        shapes[any(map(is_number, filled[:3]))][len(filled), row.count(NUL)] += bool(filled)
+    headers, numeric = shapes[False], shapes[True]
+    usual = max(numeric, key=numeric.__getitem__, default=(0, 0))[0]
+    alike = {shape: n for shape, n in numeric.items() if shape[0] == usual}
+    widths = {shape for shape in (*headers, *alike) if shape[0] == usual}
+    agree = sum(alike.values()) > (1 - USUAL_SHARE) * numeric.total()
+    return agree and len(widths) > 1 and any(filled == usual for filled, _ in headers)
 
 
 def _labels(lines: list[str], delimiter: str) -> list[str]:

@@ -41,6 +41,10 @@ def train(sources: tuple[str, ...], settings: Path | None, as_json: bool, **opti
 
     A GYM_ID is a Gymnasium environment, such as CartPole-v1 or my_module:MyEnv-v0.
     """
+    from runtime.rig.loader import load_layers, names_rig
+
+    for source in filter(names_rig, sources):  # refused before the seconds that torch takes
+        load_layers(source, calibration=False, identification=False)
     from trainer.cli.progress import TrainingBar
     from trainer.training.options import assigned, keys_of, merged
     from trainer.training.train import train

@@ -50,7 +50,8 @@ def read_foreign(
     table.refuse_if_mostly_skipped(int(damaged.sum()))
     rows = np.flatnonzero(is_sample & ~damaged)
     if len(rows) < 2:
-        raise BadInput(f"{table.path} has no rows that give the joints' positions; is it a log?")
+        shown = ", ".join(table.heading(found[name]) for name in settings.joints if name in found)
+        raise BadInput(f"{table.path} has no rows with positions in {shown}; check --columns.")
 
     counts = np.cumsum(is_sample | damaged)[rows]  # a damaged sample took its time too
     notes, guesses = list(_notes(table, found, settings, damaged)), {}

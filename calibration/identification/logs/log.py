@@ -1,7 +1,5 @@
 """What every kind of log is read into."""
 
-import itertools
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,6 +9,7 @@ from runtime.util.arrays import Floats
 
 GAP_SAMPLES = 6  # a longer pause ends a segment
 MIN_SAMPLES = 10
+MAX_SEGMENTS = 500  # each costs a fit as much as thousands of samples
 MAX_LOG_S = 4 * 3600
 
 
@@ -54,14 +53,15 @@ def period_s(segments: list[Segment]) -> float:
     return float(np.median(np.concatenate([np.diff(s.time_s) for s in segments])))
 
 
-def unbroken(time_s: Floats, breaks: np.ndarray | bool = False) -> Iterator[slice]:
-    """The runs of samples between pauses. `breaks` marks further steps at which to cut."""
-    steps_s = np.diff(time_s)
-    if len(steps_s):
-        cuts = 1 + np.flatnonzero((steps_s > GAP_SAMPLES * np.median(steps_s)) | breaks)
-        for start, end in itertools.pairwise([0, *cuts, len(time_s)]):
-            if end - start >= MIN_SAMPLES:
-                yield slice(start, end)
+def unbroken(time_s: Floats, breaks: np.ndarray | bool = False) -> list[slice]:
+    """The longest runs of samples between pauses. `breaks` marks further steps at which to cut."""
+    if not len(steps_s := np.diff(time_s)):
+        return []
+    cuts = 1 + np.flatnonzero((steps_s > GAP_SAMPLES * np.median(steps_s)) | breaks)
+    edges = np.array([0, *cuts, len(time_s)])
+    lengths = np.diff(edges)
+    longest = np.sort(np.argsort(-lengths, kind="stable")[:MAX_SEGMENTS])
+    return [slice(edges[n], edges[n + 1]) for n in longest if lengths[n] >= MIN_SAMPLES]
 
 
 def milliseconds(from_s: float, to_s: float) -> Floats:
