@@ -35,7 +35,8 @@ def reconcile(model: mujoco.MjModel, rig: Rig) -> None:
     warnings = [*_options(model, rig)]
     for name, joint in rig.settings.joints.items():
         warnings += [*_range(model, rig, name, joint), *_forces(model, rig, name)]
-    warnings += [*_poles(model, rig), *_couplings(model), *_contacts(model, rig)]
+    _check_poles(model, rig)
+    warnings += [*_uprights(model, rig), *_couplings(model), *_contacts(model, rig)]
     for warning in warnings:
         warn_once(f"{rig.model_path}: {warning}.")
 
@@ -122,14 +123,10 @@ def _forces(model: mujoco.MjModel, rig: Rig, name: str) -> Iterator[str]:
         yield f"joint {name!r} has a stiffness; remove it, unless a spring or cable pulls it back"
 
 
-def _poles(model: mujoco.MjModel, rig: Rig) -> Iterator[str]:
+def _check_poles(model: mujoco.MjModel, rig: Rig) -> None:
     joints = rig.settings.joints
     poles = [name for name, joint in joints.items() if joint.hangs]
-    tasks = rig.settings.tasks.values()
-    raised = {reward.joint for task in tasks for reward in task.rewards if reward.term == "upright"}
-    raised |= {task.start_upright.joint for task in tasks if task.start_upright}
-    turning = [name for name, joint in joints.items() if name in raised and not joint.slides]
-    found = hanging_angles(model, {*poles, *turning}, {})
+    found = hanging_angles(model, poles, dict.fromkeys(joints, 0.0))
     for name in sorted(poles, key=lambda name: model.joint(name).id):
         at_rad, torque_n_m = found.get(name, Hanging(0.0, 0.0))
         stated_rad = joints[name].hangs_at_rad
@@ -147,6 +144,16 @@ def _poles(model: mujoco.MjModel, rig: Rig) -> Iterator[str]:
                 "so, or let `poise init --model` turn it. If it is meant to hang at "
                 f"{_angle(at_rad)}, say so with hangs_at_rad."
             )
+
+
+def _uprights(model: mujoco.MjModel, rig: Rig) -> Iterator[str]:
+    joints, tasks = rig.settings.joints, rig.settings.tasks.values()
+    raised = {reward.joint for task in tasks for reward in task.rewards if reward.term == "upright"}
+    raised |= {task.start_upright.joint for task in tasks if task.start_upright}
+    turning = [
+        n for n, joint in joints.items() if joint.hangs or (n in raised and not joint.slides)
+    ]
+    found = hanging_angles(model, turning, dict.fromkeys(joints, 0.0))
     first = next(iter(found), "")  # a further link's angle counts from the link before it
     if first in raised and abs(found[first].at_rad) < HANGING_RAD:
         yield f"joint {first!r} hangs at 0, which a task calls upright; to balance it, turn it"
