@@ -17,8 +17,8 @@ SHOWN_WINDOWS, SHOWN_S = 40, 20.0
 
 
 def report_html(rig: Rig, fit_result: FitResult, estimates: Identified, rows: list[Row]) -> str:
-    title = f"{rig.name}: a {'poor' if fit_result.problems else 'good'} fit"
-    title += ", with guessed units" * bool(guessed_units(fit_result))
+    verdict = "a fit with guessed units" if guessed_units(fit_result) else "a good fit"
+    title = f"{rig.name}: {'a poor fit' if fit_result.problems else verdict}"
     fitted = ", ".join(estimates.fit["logs"])
     tested = estimates.fit["test"] or "a quarter of that, which the fit never saw"
     ranges = [

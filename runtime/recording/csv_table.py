@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 from runtime.recording import cells
 from runtime.recording.cells import BLANKS, LARGEST, is_number, plain, split_unit
 from runtime.recording.lines import (
-    JUNK,
     MAX_CELLS,
     MAX_COLUMNS,
     MAX_LINES,
@@ -63,16 +62,15 @@ class CsvTable(Table):
             raise too_large(path, max_lines)
         some = [row for row in sampled([rows[index] for index in kept]) if _has_number(row)]
         if not some:
-            binary = any(JUNK in rows[index] for index in kept[:HEAD_LINES])
-            cause = "is not a text file" if binary else "has no rows of numbers"
-            raise BadInput(f"{path} {cause}; check the baud rate, and save the log as CSV.")
+            raise BadInput(f"{path} has no rows of numbers; check the file, and the baud rate.")
         columns = itertools.zip_longest(*map(_first_cells, some), fillvalue="")
         self._marks = set[str]().union(*map(cells.decimal_marks, columns))
-        usual = Counter(row.count(NUL) + 1 for row in some).most_common(1)[0][0]
+        shapes = Counter(row.count(NUL) + 1 for row in some)
+        usual, most = shapes.most_common(1)[0]
         headings, self._units, first = labels, list[str](), 0
         if not labels:
             headings, self._units, first = _head(rows, kept, usual, set(map(plain, expected)), some)
-        width = len(headings) or usual
+        width = len(headings) or max(shape for shape, n in shapes.items() if 2 * n >= most)
         if (width - 1) * len(kept) > MAX_CELLS:  # once short rows are filled out
             raise too_large(path, max_lines)
 

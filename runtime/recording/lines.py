@@ -40,7 +40,7 @@ def read_lines(path: Path, max_lines: int) -> Lines:
     text = read_text(path, MAX_LOG_BYTES).rstrip("\0\x1a")  # a power cut leaves zeros
     if text.count("\n") > max_lines or max(map(text.count, DELIMITERS)) > MAX_CELLS:
         raise too_large(path, max_lines)
-    rows = _COLOUR.sub("", text.replace(NUL, JUNK)).split("\n")
+    rows = [line.strip(NUL).replace(NUL, JUNK) for line in _COLOUR.sub("", text).split("\n")]
     del text
     if len(longest := max(rows, key=len)) > MAX_LINE_CHARACTERS:
         raise BadInput(
@@ -48,6 +48,8 @@ def read_lines(path: Path, max_lines: int) -> Lines:
             f"{MAX_LINE_CHARACTERS:,} characters; a log has a line for each sample."
         )
     some = sampled([line for line in rows if line])
+    if 2 * sum(JUNK in line for line in some) > len(some):
+        raise BadInput(f"{path} is not a text file; check the baud rate, or save the log as CSV.")
     if 2 * sum(bool(_WRAPPED.fullmatch(line)) for line in some) > len(some):
         rows, some = ([_WRAPPED.sub(r"\1", line) for line in each] for each in (rows, some))
     some = [line[:1000] for line in some]
@@ -83,7 +85,7 @@ def _prefix(delimiter: str) -> re.Pattern[str]:
     apart = rf"(?: *-?>|:(?= )|(?! *{re.escape(delimiter)})(?=\s))"
     stamp = rf"(?P<stamp>\[[^\]]{{0,40}}\d\](?!{re.escape(delimiter.strip() or NUL)})|{_TIME})"
     tags = [r"[A-Za-z]\w{0,20}: *", r"[A-Za-z][\w ()]{0,30}: +"]  # as in `DATA: 1,2,3`
-    tags += [r"[\d.]+\t"] * (delimiter in ",;|")  # the seconds since the capture began
+    tags += [r"\d+\.\d+\t"] * (delimiter in ",;|")  # the seconds since the capture began
     tag = "" if delimiter == NUL else f"(?:{'|'.join(tags)})?"
     return re.compile(rf"^(?P<quote>\"?)(?:{stamp}(?:(?<=\]):?|{apart})\s?)?{tag}(?<=[^\"])")
 

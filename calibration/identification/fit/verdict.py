@@ -51,8 +51,12 @@ def one_way_commands(convention: Convention, log: Log, settings: Settings) -> It
 def shortcomings(fit: Fit, validation: Validation, log: Log) -> Iterator[str]:
     parameters = fit.parameters
     settings = parameters.mechanism.rig.settings
-    for name in settings.motors:
-        if name in log.units and name not in parameters.freedom.motors:
+    for m, name in enumerate(settings.motors):
+        if name not in log.units or name in parameters.freedom.motors:
+            continue
+        if any(np.ptp(segment.commands[:, m]) for segment in log.segments) and not log.own:
+            yield f"The motor {name} ran only in the held-out part; give another log with --test."
+        else:
             yield f"The motor {name} was never driven; record with `poise record`."
     still = list(validation.still_joints(parameters.mechanism))
     if still and (parameters.freedom.motors or len(still) == validation.logged.sum()):

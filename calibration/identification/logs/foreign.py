@@ -34,7 +34,6 @@ def read_foreign(
 ) -> Log:
     """`stated` are the units that the user gave, which count for more than the headings."""
     found = find_columns(table, settings, columns)
-    logged = np.array([name in found for name in settings.joints])
     positions = np.column_stack([table.numbers(found[n]) for n in settings.joints if n in found])
     commands = {m: command_of(table, m, found, columns) for m in settings.motors if m in found}
     stamps, time_unit = (None, "s") if rate_hz else _stamps(table, found, stated)
@@ -43,7 +42,7 @@ def read_foreign(
     _blank_fillers(positions, list(commands.values()))
     _gather(positions)
     is_sample = np.isfinite(positions).all(axis=1) & ~np.asarray(ignored)
-    damaged = table.damaged | _lack_positions(positions, commands)
+    damaged = table.damaged | (_lack_positions(positions, commands) & ~np.asarray(ignored))
     if stamps is not None:
         rows = np.flatnonzero(is_sample)
         damaged[rows[clock.strays(stamps[rows])]] = True
@@ -59,19 +58,9 @@ def read_foreign(
         time_s = _row_times((counts - counts[0]) / (rate_hz or 1), rows, len(positions))
     else:
         found_clock = clock.clock_of(stamps[rows])
-        if not (unit := clock.likely_unit(found_clock.usual_step, time_unit)):
-            raise BadInput(
-                f"{table.path}: its time grows by {found_clock.usual_step:g} a row, which is no "
-                "usable rate; name another column with --columns time=HEADING, or give --rate."
-            )
-        guesses = {} if unit == time_unit else {TIME: unit}
-        if restarts := table.lines[rows[found_clock.restarts]].tolist():
-            notes.append(
-                f"The clock of {table.path.name} starts again at line {restarts[0]}"
-                f"{f' and {len(restarts) - 1} more' * (len(restarts) > 1)}. Each run is fitted by "
-                "itself, but all must have the same zeros."
-            )
-        unit_s = clock.TIME_UNITS_S[unit]
+        unit = _time_unit(table, found_clock, time_unit)
+        guesses, unit_s = {} if unit == time_unit else {TIME: unit}, clock.TIME_UNITS_S[unit]
+        notes += _restarts(table, table.lines[rows[found_clock.restarts]])
         time_s = _stamped_s(stamps * unit_s, found_clock.elapsed * unit_s, rows, counts, positions)
         before_s = (stamps[rows[0]] - stamps[np.argmin(damaged)]) * unit_s
         time_s += before_s if 0 < before_s < MAX_LOG_S else 0.0  # from the first whole row
@@ -89,18 +78,39 @@ def read_foreign(
         glitches += int((~sound).sum())
     # A joint that has no column stays at rest.
     whole = np.tile([joint.rest for joint in settings.joints.values()], (len(rows), 1))
-    whole[:, logged] = positions[rows]
-    segments = []
-    for run in unbroken(time_s[rows]):
-        times_s = time_s[rows[run]]
-        grid_s = milliseconds(times_s[0], times_s[-1])
-        held = [u[np.maximum(np.searchsorted(t, grid_s, "right") - 1, 0)] for t, u in signals]
-        segments.append(Segment(times_s, whole[run], np.column_stack(held), times_s[0]))
+    whole[:, [name in found for name in settings.joints]] = positions[rows]
+    segments = [_segment(time_s[rows[run]], whole[run], signals) for run in unbroken(time_s[rows])]
     units = {n: table.unit(found[n]) for n in (*settings.joints, *settings.motors) if n in found}
     # The number in a heading such as motor_1 is no unit.
     units = {name: "" if is_number(unit) else unit for name, unit in units.items()}
     units |= {name: unit for name, unit in stated.items() if name.partition(".")[0] in units}
     return Log(table.path, segments, units, glitches=glitches, notes=notes, guesses=guesses)
+
+
+def _segment(time_s: Floats, positions: Floats, signals: list[tuple[Floats, Floats]]) -> Segment:
+    """Each motor's signal is the times of its commands, and their values."""
+    grid_s = milliseconds(time_s[0], time_s[-1])
+    held = [u[np.maximum(np.searchsorted(t, grid_s, "right") - 1, 0)] for t, u in signals]
+    return Segment(time_s, positions, np.column_stack(held), time_s[0])
+
+
+def _time_unit(table: Table, found: clock.Clock, stated: str) -> str:
+    if unit := clock.likely_unit(found.usual_step, stated):
+        return unit
+    raise BadInput(
+        f"{table.path}: its time grows by {found.usual_step:g} a row, which is no usable rate; "
+        "print ten samples a second or more, name another column with --columns time=HEADING, "
+        "or give --rate."
+    )
+
+
+def _restarts(table: Table, lines: Integers) -> Iterator[str]:
+    if len(lines):
+        more = f" and {len(lines) - 1:,} more" * (len(lines) > 1)
+        yield (
+            f"The clock of {table.path.name} starts again at line {lines[0]}{more}. The runs are "
+            "kept apart, but all must have the same zeros."
+        )
 
 
 def _notes(

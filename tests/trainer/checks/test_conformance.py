@@ -56,7 +56,7 @@ def test_a_reversal_that_would_pass_for_a_jam_is_found_with_its_remedy(tmp_path)
 
 
 def test_a_lopsided_rig_is_found(tmp_path):
-    rig = edited_rig(tmp_path, xml={"0 0 0 0 0 0.40": "0 0 0 0.1 0 0.40"})
+    rig = edited_rig(tmp_path, xml={"0 0 0 0 0 0.40": "0 0 0 0.05 0 0.40"})
     assert "motion of" in conformance.mirror(Subject(rig, "swingup"))
 
 

@@ -94,6 +94,7 @@ SAVED |= {
     "double tabs": "t\tx\t\ta\t\tu" + CLEAN[7:].replace(",", "\t"),
     "more double tabs": "t\tx\ta\tu" + CLEAN[7:].replace(",-", "\t-").replace(",", "\t\t"),
     "coolterm, relative": each_line("12.345\t"),
+    "strings with their NUL": CLEAN.replace("\n", "\0\n"),
     "esp-idf": each_line("I (120) main: "),
     "brackets": "t,x,a,u\n" + labelled("<{},{},{},{}>"),
     "printed bytes": "b't,x,a,u\\r\\n'\n" + labelled("b'{},{},{},{}\\r\\n'"),
@@ -222,6 +223,11 @@ def test_a_command_takes_its_sign_from_a_column_of_directions(read, heading, way
 def test_a_command_may_have_a_column_for_each_way(read):
     rows = [[*r[:3], f"{max(u, 0)}", f"{max(-u, 0)}"] for r, u in zip(ROWS, U, strict=True)]
     assert_clean(read(text_of(rows, "t,x,a,u,l"), COLUMNS | {"drive.reverse": "l"}))
+
+
+def test_rows_of_two_widths_need_no_header(read):
+    rows = [row for t, x, a, u in ROWS for row in ([t, x, a], [t, "", "", u])]
+    assert_clean(read(text_of(rows, ""), {"time": "1", "cart": "2", "pole": "3", "drive": "4"}))
 
 
 def test_a_joint_may_have_no_column(read):
