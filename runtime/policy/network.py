@@ -13,16 +13,20 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, at import
 import onnxruntime
 
 
+def new_session(model: bytes) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1  # more would only spin
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(
+        model, options, providers=["CPUExecutionProvider"], enable_fallback=False
+    )
+
+
 class Network:
     """Raises what onnxruntime raises, whose errors share no base class but Exception."""
 
     def __init__(self, model: bytes) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1  # more would only spin
-        options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(
-            model, options, providers=["CPUExecutionProvider"], enable_fallback=False
-        )
+        self._session = new_session(model)
         shapes = {node.name: node.shape for node in self._session.get_inputs()}
         self.observation_shape = tuple(shapes["obs"][1:]) if "obs" in shapes else ()
         self._state_shape = shapes["state"][1:] if "state" in shapes else None

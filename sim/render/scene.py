@@ -11,7 +11,7 @@ import numpy as np
 
 from runtime.rig import Rig
 from runtime.util.arrays import Floats
-from sim.physics.model import build_model
+from sim.physics.model import build_model, mjcf_of
 
 USUAL_WIDTH, ASPECT = 480, 4 / 3
 FIELD_OF_VIEW_DEG = 30
@@ -42,7 +42,7 @@ def scene_of(rig: Rig, width: int = USUAL_WIDTH) -> Scene:
     floor_z = float(min([low[2] - 0.03 * size, *planes[:, 2] - 0.005 * size]))
     scenery = _scenery(centre, size, floor_z, "".join(_supports(bare, rig, size, floor_z)))
     # MJCF lets a section come again, and a body added last leaves every index as it was.
-    before, closing, after = rig.model_xml.rpartition("</mujoco")
+    before, closing, after = mjcf_of(rig).rpartition("</mujoco")
     model = build_model(msgspec.structs.replace(rig, model_xml=before + scenery + closing + after))
     model.stat.center, model.stat.extent = centre, size
     model.vis.global_.fovy = FIELD_OF_VIEW_DEG

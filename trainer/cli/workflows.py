@@ -20,9 +20,11 @@ seed_option = click.option("--seed", type=SEED, metavar="N", default=0, help="De
 def check(rig: str, task: str | None, as_json: bool) -> int:
     """Check in simulation that a rig and its tasks are fit to train on."""
     from runtime.rig import load_rig
+
+    loaded = load_rig(rig)  # before the seconds that importing torch takes
     from trainer.checks.conformance import check_rig
 
-    result = check_rig(load_rig(rig), task, terminal())
+    result = check_rig(loaded, task, terminal())
     return finish(as_json, result, result.passed)
 
 

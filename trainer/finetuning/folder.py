@@ -18,7 +18,7 @@ import numpy as np
 
 from runtime.config import Config, checked, read_json
 from runtime.policy.file import MAX_POLICY_BYTES, Policy
-from runtime.recording.csv_table import MAX_LOG_BYTES
+from runtime.recording.lines import MAX_LOG_BYTES
 from runtime.recording.reader import Recording
 from runtime.rig import Rig
 from runtime.rig.identified import IDENTIFIED_FILE

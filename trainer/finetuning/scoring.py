@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from firmware_protocol.protocol.messages import Status
-from runtime.recording.csv_table import plain
+from runtime.recording.cells import plain
 from runtime.recording.reader import Recording, Span
 from runtime.recording.schema import FAULT, Layout
 from runtime.rig import Rig

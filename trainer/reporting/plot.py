@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from runtime.recording.csv_table import plain
+from runtime.recording.cells import plain
 from runtime.recording.reader import Recording
 from runtime.recording.schema import EPISODE, PHASE, Layout, Phase
 from runtime.rig import Joint, Settings

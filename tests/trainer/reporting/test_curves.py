@@ -40,7 +40,7 @@ def test_a_cut_or_resaved_log_reads_like_the_original(tmp_path, text):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("\n8192,", '\n"8,192",', "line 2: its steps"),
+        ("\n8192,", "\n8191.5,", "line 2: its steps"),
         ("\n16384,", "\n,", "line 3: its steps"),
         (",1\n", ",2\n", "newer format"),
         ("steps,", "x,", "lacks the columns"),
