@@ -35,6 +35,7 @@ TURNING_LEVEL = 0.15  # the least with which a joint is turned back from an end
 WILD_SHARE = 0.45  # of its speed limit: a joint without a motor is driven no faster than this
 RMS_SHARE = 0.8  # of max_rms_duty
 GENTLER = 0.75  # after each trip of a guard
+LIGHT_ARM_SHARE = 0.75  # of the reach, as a swinging pole can drag such an arm against its brake
 HALTING_RAD_S = 3.0  # a pole that swings so fast can halt an arm against its motor
 PROVING_RAD = 0.3
 
@@ -91,7 +92,9 @@ class Excitation(Agent):
     def begin(self, tick: Tick) -> None:
         self._began_s, self._elapsed_s, self._shaken_s = tick.time_s, 0.0, 0.0
         self._robot.forget_spans()
-        self._envelope = SafetyEnvelope(self._robot, math.sqrt(self._strength))
+        is_light = any(joint.reverse_brake for joint in self._robot.joints)
+        share = math.sqrt(self._strength) * (LIGHT_ARM_SHARE if is_light else 1.0)
+        self._envelope = SafetyEnvelope(self._robot, share)
 
     def act(self, tick: Tick) -> list[int]:
         settings, joints, envelope = self._robot.settings, self._robot.joints, self._envelope

@@ -6,6 +6,9 @@ from runtime.util.lazy import lazy_names
 
 if TYPE_CHECKING:
     from sim.envs.gym import make, make_vec
+    from sim.physics.linearisation import linearise
 
-__all__ = ["make", "make_vec"]
-__getattr__ = lazy_names(__name__, make="sim.envs.gym", make_vec="sim.envs.gym")
+__all__ = ["linearise", "make", "make_vec"]
+__getattr__ = lazy_names(
+    __name__, linearise="sim.physics.linearisation", make="sim.envs.gym", make_vec="sim.envs.gym"
+)

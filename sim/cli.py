@@ -3,10 +3,11 @@
 import contextlib
 import sys
 import threading
+from pathlib import Path
 
 import click
 
-from runtime.cli.common import json_option, report
+from runtime.cli.common import PATH, finish, json_option, report
 from runtime.util import BadInput
 from runtime.util.stopping import on_stop_signal
 
@@ -35,3 +36,26 @@ def virtual(rig_name: str, options: str, on_socket: bool, as_json: bool) -> None
     with contextlib.closing(end), on_stop_signal(stop.set):
         report(as_json, {"port": end.port}, end.port)
         serve(virtual_rig, end, lambda: not stop.is_set())
+
+
+@click.command()
+@click.argument("rig_name", metavar="RIG")
+@click.option("--out", metavar="DIR", type=PATH, required=True, help="The folder for the files.")
+@click.option("--task", metavar="NAME", help="Whose goal it is; default: the rig's default_task.")
+@click.option(
+    "--at", "places", metavar="JOINT=POSITION", multiple=True,
+    help="Linearise near this position, in m or rad, and not at the goal; repeatable.",
+)  # fmt: skip
+@json_option
+def model(rig_name: str, out: Path, task: str | None, places: list[str], as_json: bool) -> int:
+    """Write a rig's fitted model and its A, B, C and D matrices, and print its poles."""
+    from sim.physics.model_files import write_model
+
+    at = {}
+    for place in places:
+        name, _, number = place.partition("=")
+        try:
+            at[name.strip()] = float(number)
+        except ValueError as error:
+            raise BadInput(f"Cannot read --at {place[:40]!r}; write it like pole=3.14.") from error
+    return finish(as_json, write_model(rig_name, out, task, at))

@@ -4,17 +4,21 @@ Run from the repository's root: python -m benchmarks.rigs.bringup [KIND [FIRST L
 
 KIND is one of KINDS, and FIRST and LAST are seeds. The rigs are those of benchmarks/harness/plants,
 and a script answers the requests of `--json`. Some are behind the real firmware on an emulated Uno.
-After the bringup, `poise run` must hold the pole for 20 s. For the kind `cartpole`, a policy
-trained with calibration but no identification is tried in turn.
+After the bringup, `poise run` must hold the pole for 20 s, and its stillness is measured on the
+plant's own state. Then `bringup --controller lqg` goes on from the same calibration and fit.
 """
 
 import contextlib
 import io
+import shutil
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
+import sim
 from benchmarks.harness.emulator.board import EmulatedBoard
 from benchmarks.harness.plants.cartpole import (
     random_cheap_truth,
@@ -22,6 +26,7 @@ from benchmarks.harness.plants.cartpole import (
     random_truth,
     random_wiper_truth,
 )
+from benchmarks.harness.plants.motor import GRAVITY
 from benchmarks.harness.plants.rig import (
     HardRig,
     directions_agree,
@@ -32,10 +37,11 @@ from benchmarks.harness.plants.rig import (
 from benchmarks.harness.plants.rotary import random_cabled_furuta, random_furuta, random_pendulum
 from benchmarks.harness.plants.scripted import scripted
 from benchmarks.harness.plants.stepper import random_stepper_cartpole, random_stepper_furuta
-from trainer import train
-from trainer.training.train import USUAL_STEPS
+from benchmarks.harness.scoring import print_heading, print_row
+from sim.physics.dynamics import GENTLE_DUTY
 
 RUN_S, HELD_S = 27, 20
+STILL_S, SAMPLE_MS = (6, 20), 20  # the first is from when to when, in that run
 # What draws each kind, and one rig in how many is emulated. That is odd where odd seeds are geared.
 KINDS = {
     "cartpole": (random_truth, 4),
@@ -53,48 +59,77 @@ KINDS = {
 class TimedRig(HardRig):
     simulating_s = 0.0
 
+    def __init__(self, *args, **options) -> None:
+        super().__init__(*args, **options)
+        self.samples: list[tuple[float, float]] = []  # of the first joint, and the duty
+
     def step(self) -> None:
         started_s = time.thread_time()
         super().step()
+        if self.now_ms % SAMPLE_MS == 0:
+            self.samples.append((self.plant.positions[0, 0], self.duties[0] / 1000))
         self.simulating_s += time.thread_time() - started_s
 
 
-def holds(hard: HardRig, policy: Path, folder: Path) -> str:
-    _, lines = scripted(hard, "run", policy, "--rig", folder, "--seconds", RUN_S)
-    run = lines[-1]
-    if run.get("upright_s", 0) >= HELD_S and not run["resets"] and not run["fault"]:
-        return "held"
-    return f"FAILED ({run.get('fault') or ', '.join(run.get('resets', [])) or 'fell'})"
+def true_pole_per_s(truth) -> float:
+    """The unstable one, with a belt or gears that are rigid, and a motor that pushes gently."""
+    if truth.template == "cartpole":
+        lever, inertia = truth.pole_kg * truth.pole_m / 2, truth.pole_kg * truth.pole_m**2 / 3
+        mass, coupling = truth.cart_kg + truth.pole_kg + truth.rotor_kg, lever
+        back_emf, dampings = truth.stall_n / truth.free_m_s, truth.friction * np.array([1, 2e-5])
+        spring = truth.drag_n_m
+    else:
+        lever, inertia, drive = truth.pole.lever_kg_m, truth.pole.inertia_kg_m2, truth.drive
+        mass = (truth.arm_kg / 3 + truth.pole.mass_kg) * truth.arm_m**2 + drive.rotor_kg_m2
+        back_emf, dampings = drive.stall_n_m / drive.free_rad_s, np.array([0, 0.05 * inertia])
+        coupling, spring = lever * truth.arm_m, truth.cable_n_m_rad
+    dampings[0] += back_emf * (GENTLE_DUTY if truth.l298n else 1)
+    masses = [[mass * (1e9 if truth.stepper else 1), coupling], [coupling, inertia]]
+    forces = np.hstack([np.diag([-spring, GRAVITY * lever]), -np.diag(dampings)])
+    return np.linalg.eigvals(
+        np.vstack([np.eye(2, 4, 2), np.linalg.solve(masses, forces)])
+    ).real.max()
 
 
-def one_rig(kind: str, seed: int, home: Path) -> list[str]:
+def tried(hard: TimedRig, policy: Path, folder: Path) -> list[str]:
+    """Whether it held, and then its spread, its offset and its change of duty."""
+    run = scripted(hard, "run", policy, "--rig", folder, "--seconds", RUN_S)[1][-1]
+    if run.get("upright_s", 0) < HELD_S or run["resets"] or run["fault"]:
+        return [f"FAILED ({run.get('fault') or ', '.join(run.get('resets', [])) or 'fell'})"]
+    first, end = (1000 * (at_s - RUN_S) // SAMPLE_MS for at_s in STILL_S)
+    places, duties = np.transpose(hard.samples[first:end])
+    places_mm = 1000 * places * getattr(hard.plant.truth, "arm_m", 1)
+    change = "-" if hard.plant.truth.stepper else f"{np.sqrt(np.mean(np.diff(duties) ** 2)):.3f}"
+    return ["held", f"{places_mm.std():.1f}", f"{abs(places_mm.mean()):.1f}", change]
+
+
+def brought_up(hard: TimedRig, home: Path, *flags: str) -> list[str]:
+    """Its times are of this call alone, and include the operator's."""
+    folder, truth = home / "rig", hard.plant.truth
+    started_s = time.process_time() - hard.simulating_s + hard.now_ms / 1000
+    result = scripted(hard, "bringup", folder, "--out", home / "run", *flags)[1][-1]
+    total_s = time.process_time() - hard.simulating_s + hard.now_ms / 1000 - started_s
+    print(result, file=sys.stderr)
+    if result.get("stage") in (None, "calibrate"):
+        return [f"FAILED ({result['error']})"]
+    cells = ["designed" if result["designed"] else "learned"]
+    cells += ["right" if directions_agree(folder, sensed_reversals(truth)) else "WRONG"]
+    cells += [f"{scale_error(folder, truth):.2%}", "-", f"{total_s:.0f}", str(result["trials"])]
+    if truth.template != "pendulum":
+        cells[3] = f"{sim.linearise(folder).poles[0].real / true_pole_per_s(truth) - 1:+.1%}"
+    held = (
+        tried(hard, home / "run", folder) if result["passed"] else [f"FAILED ({result['stage']})"]
+    )
+    return [*cells, f"{hard.plant.hardest_impact_m_s:.2f}", *held]
+
+
+def hard_rig(kind: str, seed: int, home: Path) -> tuple[TimedRig, list[str]]:
     draw, every = KINDS[kind]
     truth, emulated = draw(seed), seed % every == 3 % every
     board = {"board": lambda wiring, boot: EmulatedBoard(wiring)} if emulated else {}
-    hard, folder = TimedRig(home / "truth", truth, seed, **board), user_folder(home / "rig", truth)
-    started_s = time.process_time()
-    _, lines = scripted(hard, "bringup", folder, "--out", home / "run")
-    rig_s, result = hard.now_ms / 1000, lines[-1]  # the operator's time included
-    total_s = time.process_time() - started_s - hard.simulating_s + rig_s
-    print(result, file=sys.stderr)
     drive = "stepper" if truth.stepper else "l298n" if truth.l298n else "tb6612"
     cells = [str(seed), "Uno" if emulated else "Python", drive]
-    if result.get("stage") in (None, "calibrate"):
-        return [*cells, f"FAILED ({result['error']})"]
-
-    cells += ["right" if directions_agree(folder, sensed_reversals(truth)) else "WRONG"]
-    cells += [f"{scale_error(folder, truth):.2%}", f"{rig_s:.0f}", f"{total_s:.0f}"]
-    cells += [str(result["trials"])]
-    passed = result["passed"]
-    cells += [holds(hard, home / "run", folder) if passed else f"FAILED ({result['stage']})"]
-    cells += [f"{hard.plant.hardest_impact_m_s:.2f}"]
-    if kind != "cartpole":
-        return cells
-
-    with contextlib.suppress(FileNotFoundError):
-        (folder / "identified.json").rename(home / "identified.json")
-    unidentified = train(folder, home / "unidentified", steps=2 * USUAL_STEPS, progress=False)
-    return [*cells, holds(hard, unidentified.policy, folder)]
+    return TimedRig(home / "truth", truth, seed, **board), cells
 
 
 def main(
@@ -102,16 +137,19 @@ def main(
 ) -> None:
     if kind not in KINDS:
         sys.exit(f"There is no kind {kind!r}; choose from {', '.join(KINDS)}.")
-    columns = ["Rig", "Board", "Driver", "Signs", "Scale error", "Rig, s", "In all, s", "Trials"]
-    columns += ["Result", "Hardest impact, m/s"] + ["Without identification"] * (kind == "cartpole")
-    print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
+    columns = ["Rig", "Board", "Driver", "Controller", "Signs", "Scale error", "Pole's error"]
+    columns += ["In all, s", "Trials", "Hardest impact, m/s", "Result"]
+    print_heading(*columns, "Spread, mm", "Offset, mm", "Change of duty")
     with tempfile.TemporaryDirectory() as temporary:
         for seed in range(int(first), int(last) + 1):
             home = Path(keep_in or temporary) / str(seed)
+            hard, cells = hard_rig(kind, seed, home)
+            user_folder(home / "rig", hard.plant.truth)
             with contextlib.redirect_stderr(io.StringIO()) as said:
-                cells = one_rig(kind, seed, home)
+                print_row(*cells, *brought_up(hard, home))
+                again = shutil.copytree(home, home.with_name(f"{seed}-lqg"))
+                print_row(*cells, *brought_up(hard, again, "--controller", "lqg"))
             (home / "stderr.txt").write_text(said.getvalue())
-            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

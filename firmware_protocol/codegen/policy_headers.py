@@ -9,9 +9,11 @@ import numpy as np
 from msgspec.structs import astuple
 
 from firmware_protocol.codegen.core_headers import constants_of, defines, header
+from firmware_protocol.onboard import law as law_constants
 from firmware_protocol.onboard import motion
 from firmware_protocol.onboard import program as constants
 from firmware_protocol.onboard.inference import SINES, IntegerPolicy
+from firmware_protocol.onboard.law import Law
 from firmware_protocol.onboard.program import ANGLE_PER_RAD, GOAL_SPEED, Program
 from firmware_protocol.onboard.standalone import NO_MOTOR, Home, StandaloneConfig
 from firmware_protocol.protocol.integers import FULL_DUTY
@@ -38,11 +40,14 @@ def shape_header(program: Program) -> str:
 
 def program_header(program: Program) -> str:
     weights = list(chain.from_iterable(chain.from_iterable(program.weights)))
+    if program.law and program.law.swing:
+        weights = list(chain.from_iterable(program.law.swing.table))
     counts, wanted = _check_inputs(program)
     policy = IntegerPolicy(program)
     duties = [policy.step([row], [wanted])[0] for row in counts]
     values = constants_of(constants, int)
     values |= {
+        "DESIGNED": int(program.law is not None),
         "CHANNELS": len(program.channels),
         "DEPTH": program.depth,
         "INPUTS": len(program.inputs),
@@ -70,7 +75,31 @@ def program_header(program: Program) -> str:
         "CHECK_COUNTS": counts,
         "CHECK_DUTIES": duties,
     }
-    return header("program", [*defines(values), *starmap(_table, tables.items())])
+    lines = [*defines(values), *starmap(_table, tables.items())]
+    return header("program", lines + (_law_lines(program.law) if program.law else []))
+
+
+def _law_lines(law: Law) -> list[str]:
+    values = constants_of(law_constants, int) | {"LAW_READINGS": len(law.readings)}
+    values |= {"LAW_MEMORY": len(law.followed), "SWING_ROWS": 0}
+    values |= {"LAW_LEAST_FIRMNESS": law.firmnesses[0], "LAW_MOST_FIRMNESS": law.firmnesses[1]}
+    parts = {f"LAW_{key.upper()}": part for key, part in law._asdict().items() if key != "swing"}
+    terms: list[tuple[int, int]] = []  # without the many weights that are zero
+    for key in ("readings", "followed", "fresh", "wanted", "asking"):
+        rows = parts[f"LAW_{key.upper()}"] = []
+        for shift, bias, weights in getattr(law, key):
+            own = [(register, weight) for register, weight in enumerate(weights) if weight]
+            rows.append((shift, len(own), len(terms), bias))
+            terms += own
+    parts["LAW_TERMS"] = terms
+    if swing := law.swing:
+        values |= {"SWING_ROWS": len(swing.table), "SWING_ENTRIES": len(swing.entries)}
+        values |= {"SWING_LEAST_PACE": swing.paces[0], "SWING_MOST_PACE": swing.paces[1]}
+        parts |= {f"SWING_{key.upper()}": part for key, part in swing._asdict().items()}
+        parts["SWING_ROWS"] = parts.pop("SWING_TABLE")
+    values |= {name: part for name, part in parts.items() if isinstance(part, int)}
+    tables = {name: part for name, part in parts.items() if not isinstance(part, int)}
+    return [*defines(values), *starmap(_table, tables.items())]
 
 
 def standalone_header(standalone: StandaloneConfig) -> str:
@@ -111,7 +140,9 @@ def _in_integers(name: str, value: float) -> tuple[str, int]:
 def single_file(program: Program, notes: Sequence[str]) -> str:
     """The policy alone, for any C99 compiler. `notes` must hold none of a user's free text."""
     parts = [shape_header(program), (_POLICY / "policy.h").read_text(encoding="utf-8")]
-    parts += [program_header(program), (_POLICY / "policy.c").read_text(encoding="utf-8")]
+    own, source = "law.h" if program.law else "network.h", (_POLICY / "policy.c").read_text("utf-8")
+    source = source.replace(f'#include "{own}"', (_POLICY / own).read_text("utf-8"))
+    parts += [program_header(program), source]
     lines = [line for part in parts for line in part.split("\n")]
     kept = [line for line in lines if not line.startswith(('#include "', "// Written by"))]
     return "\n".join([*(f"// {note}".rstrip() for note in notes), "", *kept])

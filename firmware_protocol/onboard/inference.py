@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from firmware_protocol.onboard import program as units
+from firmware_protocol.onboard.law import DUTY_SHIFT, HALF_TURN, LARGEST, IntegerLaw
 from firmware_protocol.onboard.program import GOAL_SPEED, MAX_ACTIVATION, SINE_ONE, Program
 from firmware_protocol.protocol.integers import wrap
 
@@ -25,6 +26,7 @@ class IntegerPolicy:
             (np.array(rows, np.int64).T, np.array(biases, np.int64))
             for rows, biases in zip(program.weights, program.biases, strict=True)
         ]
+        self._law = program.law and IntegerLaw(program.law, rigs, _sine)
         self._goals = [_Goal(program, g, rigs) for g in range(len(program.goals))]
         self._counts: Integers | None = None
         self._history = np.zeros((rigs, program.depth, len(program.channels)), np.int64)
@@ -60,8 +62,10 @@ class IntegerPolicy:
         inwards = np.where(counts[:, [motor.joint for motor in program.motors]] > 0, -1, 1)
         probes = inwards * np.minimum(overdue_ms * units.PROBE_RAMP_PER_MS, units.PROBE_PEAK)
         self._actions = np.where(overdue_ms > 0, probes, self._chosen)
-        pairs = zip(self._actions.T, program.motors, strict=True)
-        return np.column_stack([duty_of(actions, motor) for actions, motor in pairs])
+        return self._duties()
+
+    def _duties(self) -> Integers:
+        return np.column_stack([*map(duty_of, self._actions.T, self._program.motors)])
 
     def _remember(self, sources: Integers, first: bool) -> None:
         source, low, span, gain, bias = self._channels
@@ -73,6 +77,10 @@ class IntegerPolicy:
     def _decide(self) -> None:
         program = self._program
         neurons = self._history.reshape(len(self._history), -1)[:, program.inputs]
+        if self._law:
+            duties = self._law.step(neurons - HALF_TURN, self._duties() << DUTY_SHIFT)
+            self._chosen = np.column_stack([*map(_action_for, duties.T, program.motors)])
+            return
         for weights, biases in self._layers:
             neurons = np.clip((neurons @ weights + biases) >> units.WEIGHT_SHIFT, 0, MAX_ACTIVATION)
         if not program.levels:
@@ -89,6 +97,20 @@ def duty_of(actions: Integers, motor: units.MotorTerms) -> Integers:
     band, size = np.where(actions < 0, motor.backwards_band, motor.forwards_band), np.abs(actions)
     scaled = band * np.minimum(size * units.ONSET_GAIN, ACTION_ONE) + (motor.max_duty - band) * size
     return np.sign(actions) * ((scaled + ACTION_ONE // 2) >> units.ACTION_SHIFT)
+
+
+def _action_for(duties: Integers, motor: units.MotorTerms) -> Integers:
+    """That which `duty_of` turns into these, which have DUTY_SHIFT."""
+    band = np.where(duties < 0, motor.backwards_band, motor.forwards_band)
+    span, size = (
+        motor.max_duty - band,
+        np.minimum(np.abs(duties), LARGEST) * (ACTION_ONE >> DUTY_SHIFT),
+    )
+    beyond = size - band * ACTION_ONE
+    is_beyond = beyond * units.ONSET_GAIN > span * ACTION_ONE
+    slope = np.where(is_beyond, span, span + band * units.ONSET_GAIN)
+    actions = (np.where(is_beyond, beyond, size) + slope // 2) // slope
+    return np.sign(duties) * np.minimum(actions, ACTION_ONE)
 
 
 def _sine(angles: Integers) -> Integers:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from firmware_protocol.onboard.law import Law
+
 MAX_ACTIVATION = 8191  # inputs and neurons run from 0 to this
 WEIGHT_SHIFT = 12  # a weight of 1 is 4096
 OUTPUT_ZERO = 4096  # the last layer's neuron for an action of 0
@@ -78,6 +80,7 @@ class Program:
     repeat: int
     levels: tuple[tuple[int, ...], ...]  # each motor's actions; empty if they are continuous
     rest_level: int | None  # where stepping starts; None if levels are chosen directly
+    law: Law | None = None  # a designed controller, in place of the layers
 
     @property
     def depth(self) -> int:

@@ -16,6 +16,9 @@ STILL_PARTS, CALM_PARTS = 100, 33  # one part in so many of the speed that earns
 STRONG_DUTY, RINGING_MS = 300, 150
 MAX_HALVINGS = 8
 MAX_WORK, WORK_SHIFT = 1 << 30, 4
+# The duty is low-passed over 16 ms. A speed is measured late, so against the duty itself a load
+# with little friction would seem to give work back whenever it is shaken.
+RECENT_SHIFT = 4
 
 
 @dataclass
@@ -34,12 +37,15 @@ class ReverseBraking:
 
     def __init__(self, configs: Sequence[ConfigureGuards]) -> None:
         self._configs, self.active = configs, False
-        self._work = [0] * len(configs)
+        self._work, self._recent = [0] * len(configs), [0] * len(configs)
         self.targets = [0] * len(configs)
 
     def weigh(self, m: int, duty: int, speed: int, crossed: bool) -> None:
         """Sums the work done, as wired. `crossed`: one of the motor and encoder is reversed."""
-        work = duty * (speed >> WORK_SHIFT) if self._configs[m].brake_counts else 0
+        if not self._configs[m].brake_counts:
+            return
+        self._recent[m] += duty - (self._recent[m] >> RECENT_SHIFT)
+        work = (self._recent[m] >> RECENT_SHIFT) * (speed >> WORK_SHIFT)
         self._work[m] = clip(self._work[m] + (-work if crossed else work), -MAX_WORK, MAX_WORK)
 
     def trusts(self, m: int, crossed: bool) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from firmware_protocol.onboard.law import Law
 from firmware_protocol.onboard.program import Program
 
 
@@ -15,13 +16,18 @@ class Shape(NamedTuple):
     channels: int
     depth: int
     goals: int
+    law: Law | None = None  # in place of the layers
 
     @classmethod
     def of(cls, program: Program) -> "Shape":
-        return cls(program.widths, len(program.channels), program.depth, len(program.goals))
+        sizes = len(program.channels), program.depth, len(program.goals)
+        return cls(program.widths, *sizes, program.law)
 
     @property
     def weights(self) -> int:
+        """Or as many as would cost what its law does."""
+        if self.law:
+            return self.law.cost_in_weights
         return sum(inputs * outputs for inputs, outputs in pairwise(self.widths))
 
 

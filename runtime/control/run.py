@@ -27,7 +27,7 @@ class PolicyRun:
         *,
         seconds: float | None = None,
         log: Path | None = None,
-        agent: type[PolicyAgent] = PolicyAgent,
+        agent: Callable[..., PolicyAgent] = PolicyAgent,
     ) -> None:
         for warning in check_policy(policy, rig):
             sink.on_warning(warning)

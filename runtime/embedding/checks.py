@@ -38,6 +38,7 @@ def check_evaluation(policy: Policy) -> None:
     if stored and stored.success_rate < LEAST_SUCCESS_RATE:
         lost = stored.float_success_rate >= LEAST_SUCCESS_RATE
         remedy = "Quantise with another --seed" if lost else "Train it further first"
+        remedy = "Identify the rig, and design it again" if stored.integers.law else remedy
         raise BadInput(
             f"In integers the policy succeeds on {stored.success_rate:.1%} of simulated rigs, and "
             f"a board needs {LEAST_SUCCESS_RATE:.0%}; in floating point, on "
@@ -52,6 +53,8 @@ def check_budget(program: Program, rig: Rig) -> None:
 
 
 def what_would(shape: Shape, rig: Rig) -> str:
+    if shape.law:
+        return "Lower the joints' max_speed keys or the rate, use a faster board, or use a host."
     if hidden := budget_of(rig.settings).largest_hidden(shape):
         return (
             f"Hidden layers of {hidden[0]} and {hidden[1]} would; "

@@ -41,11 +41,18 @@ def program_of(
         for j in settings.joints.values()
     )
     keys = [(each.kind, each.source) for each in ranges]
-    # The last layer's neurons go in the rig's order of motors.
-    last = np.arange(len(layers[-1].biases)).reshape(len(motors), -1)[spec.order_for(settings)]
     weights, biases = [layer.weights for layer in layers], [layer.biases for layer in layers]
-    weights[-1] = [weights[-1][neuron] for neuron in last.flat]
-    biases[-1] = [biases[-1][neuron] for neuron in last.flat]
+    order = spec.order_for(settings)
+    if integers.law:
+        if order != sorted(order):
+            raise BadInput("rig.toml lists its motors in another order now; design it again.")
+        inputs = tuple(range(len(keys)))
+    else:
+        inputs = tuple(_age(f) * len(keys) + keys.index((f.kind, f.source)) for f in spec.features)
+        # The last layer's neurons go in the rig's order of motors.
+        last = np.arange(len(layers[-1].biases)).reshape(len(motors), -1)[order]
+        weights[-1] = [weights[-1][neuron] for neuron in last.flat]
+        biases[-1] = [biases[-1][neuron] for neuron in last.flat]
     return Program(
         fingerprint=fingerprint_of(original, settings),
         period_ms=settings.board.period_ms,
@@ -55,12 +62,13 @@ def program_of(
         goals=tuple(_goal(task, name, settings) for name in task.goals),
         goal_step=round(onboard.GOAL_SPEED / settings.board.rate_hz / GOAL_RAMP_S),
         channels=tuple(_channel(each, task, settings) for each in ranges),
-        inputs=tuple(_age(f) * len(keys) + keys.index((f.kind, f.source)) for f in spec.features),
+        inputs=inputs,
         weights=weights,
         biases=biases,
         repeat=task.action_repeat,
         levels=tuple(_levels(task, motor) for motor in motors) if task.duty_levels else (),
         rest_level=task.duty_levels.index(0) if task.stepped else None,
+        law=integers.law or None,
     )
 
 

@@ -1,6 +1,7 @@
 """Counts in, duties out: a network between its observer and its action map."""
 
 from collections.abc import Callable, Sequence
+from operator import add
 
 from runtime.policy.network import BoundNetwork, Network
 from runtime.rig import Settings
@@ -25,6 +26,7 @@ class Controller:
         self.probe = ScalarLivenessProbe(settings)
         self._decoder, self._outputs = ScalarActionDecoder(spec), spec.outputs
         self._actions = self._decoder.actions
+        self.bias: Sequence[float] = ()  # added to the observation, which moves what it aims at
         self._first: int | None = None
         self._age = -1  # of the episode, in ticks, at the last call
 
@@ -45,8 +47,9 @@ class Controller:
         return list(map(duty_of, self._outputs, self._actions))
 
     def _decide(self) -> None:
+        observation = self.observer.observe()
         try:
-            given = self._network(self.observer.observe())
+            given = self._network([*map(add, observation, self.bias)] if self.bias else observation)
         except Exception as error:
             raise ValueError(str(error)) from error
         actions = [given[output] for output in self._order]

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 import msgspec
 
-from firmware_protocol.onboard.program import check_network
+from firmware_protocol.onboard.law import check_law
+from firmware_protocol.onboard.program import JOINT_SOURCES, check_network
 from runtime.config import Config, convert
 from runtime.config.values import Name
 from runtime.policy.drift_model import DriftModel, check_drift_models
@@ -39,6 +40,7 @@ class PolicyMetadata(Config, frozen=True):
     widened: Randomise | None = None  # the ranges that adaptive randomisation reached
     quantised: Quantised | None = None
     motion: dict[Name, DriftModel] | None = None  # of each joint in training
+    designed: IntegerNetwork | msgspec.UnsetType = msgspec.UNSET  # the controller, in integers
 
     @property
     def spec(self) -> PolicySpec:
@@ -74,8 +76,18 @@ class PolicyMetadata(Config, frozen=True):
             raise ValueError("its replay does not fit its rig")
         if self.motion:
             check_drift_models(self.motion, settings)
-        if self.quantised:
-            self._check_integers(self.quantised.integers)
+        for stored in (self.quantised.integers if self.quantised else None, self.designed):
+            if stored:
+                (self._check_law if stored.law else self._check_integers)(stored)
+
+    def _check_law(self, stored: IntegerNetwork) -> None:
+        assert stored.law
+        check_law(stored.law, len(stored.ranges), len(self.outputs))
+        known = {(kind, name) for kind in JOINT_SOURCES for name in self.rig.settings.joints}
+        known |= {(kind, name) for kind in GOAL_KINDS for name in self.spec.task.goals}
+        sources = {(each.kind, each.source) for each in stored.ranges}
+        if not sources <= known or stored.layers or stored.delay_ms >= 1000 / self.rate_hz:
+            raise ValueError("its integers do not fit its rig")
 
     def _check_integers(self, stored: IntegerNetwork) -> None:
         layers, choices = stored.layers, self.spec.choices or 1

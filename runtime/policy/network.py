@@ -27,7 +27,8 @@ class Network:
 
     def __init__(self, model: bytes) -> None:
         self._session = new_session(model)
-        shapes = {node.name: node.shape for node in self._session.get_inputs()}
+        optional = self._session.get_overridable_initializers()
+        shapes = {node.name: node.shape for node in (*self._session.get_inputs(), *optional)}
         self.observation_shape = tuple(shapes["obs"][1:]) if "obs" in shapes else ()
         self._state_shape = shapes["state"][1:] if "state" in shapes else None
         self._state: NDArray[np.float32] | None = None
@@ -40,7 +41,7 @@ class Network:
         obs = np.ascontiguousarray(observations, dtype=np.float32)
         if self._state_shape is None:
             return self._session.run(["action"], {"obs": obs})[0]
-        if self._state is None:
+        if self._state is None or len(self._state) != len(obs):
             self._state = np.zeros((len(obs), *self._state_shape), np.float32)
         inputs = {"obs": obs, "state": self._state}
         actions, self._state = self._session.run(["action", "next_state"], inputs)

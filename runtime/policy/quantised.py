@@ -2,8 +2,9 @@
 
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
+from firmware_protocol.onboard.law import Law
 from runtime.config import Config
 from runtime.config.values import Name, Share
 
@@ -32,6 +33,7 @@ class IntegerNetwork(Config, frozen=True):
     ranges: tuple[FeatureRange, ...]
     layers: tuple[IntegerLayer, ...]
     delay_ms: Annotated[int, Meta(ge=0, le=49)]  # that the board waits, in place of a link
+    law: Law | UnsetType = UNSET  # of a designed controller, whose inputs are the ranges in turn
 
 
 class Quantised(Config, frozen=True):

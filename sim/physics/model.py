@@ -26,7 +26,16 @@ def objects_of(rig: Rig) -> set[str]:
 
 
 def build_model(rig: Rig, with_objects: bool = True) -> mujoco.MjModel:
-    """Each motor gets two actuators: its thrust, and its back-EMF, whose control is a damping."""
+    return build_spec_and_model(rig, with_objects)[1]
+
+
+def build_spec_and_model(
+    rig: Rig, with_objects: bool = True
+) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
+    """Each motor gets two actuators: its thrust, and its back-EMF, whose control is a damping.
+
+    The stops and the estimates are in the model alone.
+    """
     path = rig.model_path
     try:
         spec = _spec_of(rig)
@@ -69,7 +78,7 @@ def build_model(rig: Rig, with_objects: bool = True) -> mujoco.MjModel:
             j, stop = model.joint(name).id, stop_position(joint)
             model.jnt_range[j], model.jnt_limited[j] = (-stop, stop), True
     set_physics(model, rig)
-    return model
+    return spec, model
 
 
 def mjcf_of(rig: Rig) -> str:

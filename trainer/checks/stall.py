@@ -18,19 +18,25 @@ MAX_BREAKAWAY = 0.6  # the most that homing can push with
 ALLOWANCE = 1.2  # for friction, the dead band and the slew
 
 
-def false_stalls(rig: Rig) -> Iterator[str]:
+def safe_breakaways(rig: Rig) -> dict[str, float | None]:
+    """For each motor that may trip it, the least breakaway duty that would not; None if none."""
+    found = {}
     for name, motor in rig.settings.motors.items():
-        if not isinstance(motor, DcMotor):
-            continue
-        still_ms = _still_ms(rig, motor)
-        if _trips(motor.breakaway, motor, still_ms):
+        if isinstance(motor, DcMotor) and _trips(
+            motor.breakaway, motor, ms := _still_ms(rig, motor)
+        ):
             higher = np.arange(motor.breakaway, MAX_BREAKAWAY, 0.01).tolist()
-            enough = next((duty for duty in higher if not _trips(duty, motor, still_ms)), None)
-            fix = f"Raise the breakaway_duty of {name} to {enough:.2f}, or use" if enough else "Use"
-            yield (
-                f"when {motor.joint} reverses, its count stands still for so long that the board "
-                f"may trip `stall`. {fix} a finer encoder"
-            )
+            found[name] = next((duty for duty in higher if not _trips(duty, motor, ms)), None)
+    return found
+
+
+def false_stalls(rig: Rig) -> Iterator[str]:
+    for name, enough in safe_breakaways(rig).items():
+        fix = f"Raise the breakaway_duty of {name} to {enough:.2f}, or use" if enough else "Use"
+        yield (
+            f"when {rig.settings.motors[name].joint} reverses, its count stands still for so long "
+            f"that the board may trip `stall`. {fix} a finer encoder"
+        )
 
 
 def _still_ms(rig: Rig, motor: DcMotor) -> float:

@@ -65,6 +65,8 @@ def _summary(result: "TrainingResult") -> str:
         f"{state} after {result.steps:,} steps: {scores} on unseen simulated episodes. "
         f"Wrote {result.policy}."
     )
+    if result.hands_over:
+        summary += "\nOnce the pole is up it hands over to an LQG, which keeps the rig still."
     if result.ranges:
         summary += "\nThat is on the written ranges. Training widened them to:"
     for name, (low, high) in result.ranges.items():

@@ -7,6 +7,7 @@ import click
 
 from runtime.cli import common
 from runtime.cli.common import PATH, at_terminal, finish, json_option, terminal
+from trainer.design import CONTROLLER_NAMES
 
 SEED, STEPS = click.IntRange(0, 2**32 - 1), click.IntRange(1)
 
@@ -59,8 +60,13 @@ def demo(rig: str, out: Path, seed: int, as_json: bool) -> int:
 @click.command()
 @click.argument("rig", metavar="RIG")
 @click.option("--out", metavar="RUN", type=PATH, required=True, help="The run's folder.")
+@click.option(
+    "--controller", type=common.one_of(*CONTROLLER_NAMES), help="Design this, in place of training."
+)
 @common.motor_options
-def bringup(rig: str, port: str | None, out: Path, yes: bool, as_json: bool) -> int:
+def bringup(
+    rig: str, port: str | None, out: Path, controller: str | None, yes: bool, as_json: bool
+) -> int:
     """Calibrate, record, identify, train and try a new rig.
 
     With the same --out, it goes on from where it stopped.
@@ -69,7 +75,7 @@ def bringup(rig: str, port: str | None, out: Path, yes: bool, as_json: bool) -> 
     from trainer.workflows.bringup import Bringup
 
     with at_terminal(yes, as_json, TrainingBar()) as user:
-        result = Bringup(rig, port, out, **user).run()
+        result = Bringup(rig, port, out, controller=controller, **user).run()
     return finish(as_json, result, result.passed)
 
 

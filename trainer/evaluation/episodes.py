@@ -1,14 +1,18 @@
 """A policy's episodes on randomised rigs that training never drew."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Self
 
 import numpy as np
+import onnx
+from msgspec import structs
 from numpy.typing import ArrayLike, NDArray
 
 from runtime.policy.compatibility import check_compatible
-from runtime.policy.file import Policy, metadata_of
+from runtime.policy.file import Policy, metadata_of, model_of
+from runtime.policy.network import Network
 from runtime.rig import Rig
 from runtime.signals.spec import PolicySpec
 from runtime.util import Failure
@@ -44,6 +48,15 @@ class RigEvaluator:
     task: str
     reset: Callable[[], None] = lambda: None
     spec: PolicySpec | None = None
+
+    def shortened(self, judged_s: float = 0.5) -> Self:
+        """Its episodes end that long after success is first judged."""
+        task, settings = self.rig.task(self.task), self.rig.settings
+        episode_s = max(term.from_s for term in task.successes) + judged_s
+        tasks = settings.tasks | {self.task: structs.replace(task, episode_s=episode_s)}
+        return replace(
+            self, rig=structs.replace(self.rig, settings=structs.replace(settings, tasks=tasks))
+        )
 
     def episodes(self, rigs: int, rng: np.random.Generator) -> RigBatchEnv:
         return RigBatchEnv(self.rig, self.task, rigs, rng, spec=self.spec)
@@ -95,17 +108,27 @@ class RigEvaluator:
             yield from results
 
 
-def evaluator_of(policy: Policy, rig: Rig | None = None) -> RigEvaluator:
-    """On `rig`, or else on the rig that the policy was trained for."""
+def evaluator_for(
+    graph: onnx.ModelProto, rig: Rig, task: str, spec: PolicySpec | None = None
+) -> RigEvaluator:
+    network = Network(graph.SerializeToString())
+    return RigEvaluator(network, rig, task, network.reset, spec)
+
+
+def evaluator_of(
+    policy: Policy, rig: Rig | None = None, graph: onnx.ModelProto | None = None
+) -> RigEvaluator:
+    """On `rig`, or else on the rig that it was trained for. A `graph` stands in for its own."""
     metadata = metadata_of(policy)
     rig = rig or metadata.rig
     check_compatible(metadata, rig)
     order = metadata.spec.order_for(rig.settings)
+    network = Network(graph.SerializeToString() if graph else model_of(policy))
     return RigEvaluator(
-        lambda observations: policy.act(observations).reshape(len(observations), -1)[:, order],
+        lambda observations: network(observations)[:, order],
         rig,
         rig.task_name(policy.task),
-        policy.reset,
+        network.reset,
         metadata.spec,
     )
 

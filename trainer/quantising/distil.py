@@ -5,15 +5,18 @@ round on the student drives, and the teacher says what it should have done. This
 """
 
 import numpy as np
+import onnx
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from runtime.policy.file import Policy, metadata_of
+from runtime.policy.file import Policy, metadata_of, model_of
+from runtime.policy.network import Network
 from runtime.rig import Rig, with_ranges
 from runtime.signals.spec import PolicySpec
 from runtime.util.arrays import Floats
 from sim.envs.batch import RigBatchEnv
+from trainer.design.hand_over import without_hand_over
 from trainer.evaluation.episodes import RigEvaluator
 from trainer.networks.actors import Actor, CategoricalActor, SquashedActor
 from trainer.networks.optimisers import Adam
@@ -26,11 +29,17 @@ NOISY_SHARE, NOISE_STD = 0.05, 0.3  # of the actions, and their noise: these sho
 CLOSE_ENOUGH = 0.05  # an error beyond this counts only by its size, as at a switch between swings
 
 
+def learned_graph(policy: Policy) -> onnx.ModelProto:
+    """A student has no memory, so it could not copy the filter that a policy hands over to."""
+    return without_hand_over(onnx.load_from_string(model_of(policy)))
+
+
 class Demonstrations:
     """Training episodes, with a board's delay and a host's, seen as a teacher and a student do."""
 
     def __init__(self, teacher: Policy, student: PolicySpec, rig: Rig, rng: np.random.Generator):
-        self._teacher, self._spec, self._rng = teacher, metadata_of(teacher).spec, rng
+        self._teacher = Network(learned_graph(teacher).SerializeToString())
+        self._task, self._spec, self._rng = teacher.task, metadata_of(teacher).spec, rng
         trained = metadata_of(teacher).rig.settings
         board = on_board(rig, board_delay_ms(trained)).settings
         delays_s = *trained.randomise.delay_s, *board.randomise.delay_s
@@ -46,15 +55,15 @@ class Demonstrations:
         def act(observations: NDArray[np.float32]) -> Floats:
             theirs, ours = np.split(observations, [len(spec.features)], axis=1)
             seen.append(ours)
-            targets.append(self._teacher.act(theirs).reshape(RIGS, -1))
+            targets.append(self._teacher(theirs).reshape(RIGS, -1))
             with torch.no_grad():
                 actions = student(torch.tensor(ours)).numpy() if student else targets[-1]
             if not spec.choices:
                 noisy = rng.random(actions.shape) < NOISY_SHARE
                 actions = actions + NOISE_STD * noisy * rng.standard_normal(actions.shape)
-            return actions[:, order]
+            return np.asarray(actions[:, order], float)
 
-        evaluator = RigEvaluator(act, self._rig, self._teacher.task, self._teacher.reset)
+        evaluator = RigEvaluator(act, self._rig, self._task, self._teacher.reset)
         live = np.flatnonzero([rows for _, rows in evaluator.steps(self._batch)])
         kept = rng.permutation(live)[:KEPT_SAMPLES]
         return torch.tensor(np.vstack(seen)[kept]), torch.tensor(np.vstack(targets)[kept])

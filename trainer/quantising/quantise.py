@@ -11,14 +11,16 @@ import torch
 from msgspec.structs import replace
 
 from firmware_protocol.onboard.program import Program
-from runtime.embedding.checks import LEAST_SUCCESS_RATE, what_would
+from firmware_protocol.targets.budget import Shape
+from runtime.embedding.checks import LEAST_SUCCESS_RATE, check_budget, what_would
 from runtime.embedding.program import budget_of, program_of, replayed, shape_of
-from runtime.policy.file import Policy, metadata_of, model_of, original_of
+from runtime.policy.file import Policy, metadata_of, original_of
 from runtime.policy.quantised import IntegerNetwork, Quantised
 from runtime.rig import Rig, load_rig
 from runtime.signals.spec import PolicySpec, spec_of
 from runtime.sinks import LOG, Sink
 from runtime.util import BadInput, Failure, write_atomically
+from trainer.design import CONTROLLER_NAMES
 from trainer.evaluation.episodes import RigEvaluator, Stream, evaluator_of
 from trainer.evaluation.scores import Scores
 from trainer.exporting.graph import actor_graph
@@ -27,7 +29,7 @@ from trainer.networks.actors import new_actor, one_thread
 from trainer.networks.spaces import spaces_of
 from trainer.quantising.closed_loop import IntegerEvaluator, board_delay_ms, on_board
 from trainer.quantising.dense import dense_of
-from trainer.quantising.distil import Demonstrations, Student
+from trainer.quantising.distil import Demonstrations, Student, learned_graph
 from trainer.quantising.rounding import rounded
 
 MAX_LOSS = 0.02  # of the rate of success
@@ -51,15 +53,19 @@ class QuantiseResult:
 
     def summary(self) -> str:
         how = "Distilled" if self.distilled else "Rounded"
+        what = (
+            f"hidden layers of {' and '.join(map(str, self.hidden))}" if self.hidden else "integers"
+        )
         text = (
-            f"{how} to hidden layers of {' and '.join(map(str, self.hidden))}: at most "
+            f"{how} to {what}: at most "
             f"{self.step_ms:g} ms a step. Wrote {self.policy}.\nOn {self.episodes:,} unseen "
             f"simulated rigs, with no link, it succeeds on {self.success_rate:.1%}, and the "
             f"original on {self.float_success_rate:.1%}."
         )
         if self.float_success_rate < LEAST_SUCCESS_RATE:
-            return f"{text}\nThat is too little for a board; train the original further."
-        return text if self.passed else f"{text}\nThat loses too much; try another --seed."
+            return f"{text}\nThat is too little for a board; improve the original first."
+        remedy = "try another --seed" if self.hidden else "design it with another --seed"
+        return text if self.passed else f"{text}\nThat loses too much; {remedy}."
 
 
 class _Candidate(NamedTuple):
@@ -83,10 +89,17 @@ def quantise(
     if out.is_dir() or out.resolve() in (path.resolve(), (path / "policy.onnx").resolve()):
         raise BadInput(f"{out} is a folder, or the original; name a new file with --out.")
     rig, metadata = load_rig(rig), metadata_of(policy)
-    delay_ms = board_delay_ms(metadata.rig.settings)
-    original = evaluator_of(policy, on_board(rig, delay_ms))
-    with one_thread():
-        best = _best(_candidates(policy, rig, delay_ms, seed), original, seed, sink)
+    designed = metadata.designed
+    if not designed and metadata.provenance.get("algorithm") in CONTROLLER_NAMES:
+        raise BadInput("Its gains are too great for a board's integers; design a gentler one.")
+    delay_ms = designed.delay_ms if designed else board_delay_ms(metadata.rig.settings)
+    original = evaluator_of(policy, on_board(rig, delay_ms), learned_graph(policy))
+    if designed:
+        best = _Candidate(learned_graph(policy), metadata.spec, designed, distilled=False)
+        check_budget(best.program(rig), rig)
+    else:
+        with one_thread():
+            best = _best(_candidates(policy, rig, delay_ms, seed), original, seed, sink)
 
     seeds = [Stream.EVALUATION, seed]  # other rigs than those that chose it
     final = Scores(best.replacing(original).play(FINAL_EPISODES, seeds))
@@ -101,7 +114,7 @@ def quantise(
     )
     write_atomically(out, data)
     hidden = [len(layer.biases) for layer in best.integers.layers[:-1]]
-    step_ms = budget_of(rig.settings).step_ms(shape_of(best.spec, hidden))
+    step_ms = budget_of(rig.settings).step_ms(Shape.of(best.program(rig)))
     passed = rate >= max(float_rate - MAX_LOSS, LEAST_SUCCESS_RATE)
     return QuantiseResult(out, passed, *scores, best.distilled, hidden, step_ms)
 
@@ -126,7 +139,7 @@ def _best(tries: Iterator[_Candidate], original: RigEvaluator, seed: int, sink: 
 
 def _candidates(policy: Policy, rig: Rig, delay_ms: int, seed: int) -> Iterator[_Candidate]:
     """The policy itself if it fits, and then ever better students."""
-    graph, spec = onnx.load_from_string(model_of(policy)), metadata_of(policy).spec
+    graph, spec = learned_graph(policy), metadata_of(policy).spec
     rng, dense = np.random.default_rng([Stream.TRAINING, seed]), dense_of(graph)
     if dense and not any(budget_of(rig.settings).problems(shape_of(spec, dense.hidden))):
         observations = Demonstrations(policy, spec, rig, rng).collect()[0].double().numpy()

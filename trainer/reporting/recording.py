@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,17 @@ from matplotlib.ticker import MaxNLocator
 from runtime.faults import RigFault
 from runtime.recording.reader import Recording
 from runtime.recording.schema import EPISODE, PHASE, REPLY
-from runtime.rig import Rig, Settings
+from runtime.rig import Rig
 from runtime.ui.html import chart, table, tag
-from trainer.reporting.plot import mark_events, panels, recording_figure, thinned
+from trainer.reporting.performance import MEANING, Performance, performances
+from trainer.reporting.plot import PIXELS, mark_events, panels
+from trainer.reporting.policy import rows_table
 from trainer.reporting.prediction import prediction_parts
+from trainer.reporting.traces import episode_time_s, thinned
+from trainer.reporting.zoomable import ZOOM_HINT, zoomable_plot
 
-MOST_EVENTS = 200  # in the table
-CLOSE_UP_S = (4.0, 1.0)  # before and after the last event
-CLOSE_UP_FROM_S = 60.0  # a shorter recording shows enough as it is
+MOST_EVENTS = 200  # in the table, as of episodes
+VERDICTS = {True: "yes", False: "no", None: "too short"}
 
 
 @dataclass(frozen=True)
@@ -29,29 +33,36 @@ class Event:
     reset: bool  # a safety reset followed
 
 
-def recording_section(recorded: Recording, rig: Rig | None, source: str) -> tuple[list[str], Any]:
+def recording_section(
+    recorded: Recording, rig: Rig | None, source: str, key: str
+) -> tuple[list[str], Any]:
     """Its HTML, and its figures for --json."""
     settings = rig.settings if rig else None
     events, timing = _events(recorded), _timing(recorded)
     predictions, rms = prediction_parts(recorded, rig, source)
+    episodes = list(islice(performances(recorded, rig), MOST_EVENTS)) if rig else []
     result = {
         "path": recorded.path,
         "seconds": round(float(recorded.time_s[-1]), 3),
         **timing,
         "events": [asdict(event) for event in events],
         "prediction_rms": rms,
+        "episodes": [asdict(episode) for episode in episodes],
     }
     faults, resets = sum(bool(e.fault) for e in events), sum(e.reset for e in events)
     text = f"{result['seconds']:,.1f} s at {timing['rate_hz']:g} Hz. "
     for start_s in recorded.time_s[recorded[EPISODE] > 0][:1]:
-        text += f"The policy's first tick is at {start_s:.2f} s. "
+        text += (
+            f"Times below are from the first episode's first tick, which came at {start_s:.2f} s. "
+        )
     text += f"Faults: {faults}. Safety resets: {resets}. Missed ticks: {timing['missed_ticks']}."
     parts = [
         tag("h2", f"Recording {recorded.path}"),
         tag("p", text),
-        chart(recording_figure(recorded, settings), "Each joint and motor over time"),
+        zoomable_plot({"measured": recorded}, settings, key) + tag("small", ZOOM_HINT),
+        *(_performance_parts(episodes, rig) if rig and episodes else ()),
         tag("h3", "Faults and resets"),
-        *_event_parts(recorded, settings, events),
+        *_event_parts(events, -episode_time_s(recorded)[0]),
         tag("h3", "Loop timing"),
         *_timing_parts(recorded, rig, timing),
         tag("h3", "The model's prediction"),
@@ -72,9 +83,15 @@ def _events(recorded: Recording) -> list[Event]:
     ]
 
 
-def _event_parts(
-    recorded: Recording, settings: Settings | None, events: list[Event]
-) -> Iterator[str]:
+def _performance_parts(episodes: list[Performance], rig: Rig) -> Iterator[str]:
+    rows = [
+        {"Episode": str(number), "Success": VERDICTS[each.success], **each.cells(rig)}
+        for number, each in enumerate(episodes, 1)
+    ]
+    yield tag("h3", "Performance") + rows_table(rows) + tag("small", MEANING)
+
+
+def _event_parts(events: list[Event], zero_s: float) -> Iterator[str]:
     if not events:
         yield tag("p", "None.")
         return
@@ -83,16 +100,11 @@ def _event_parts(
     rows = []
     for e in events[-MOST_EVENTS:]:
         fault, sequel = e.fault or "none: the task ended it", "safety reset" if e.reset else ""
-        rows.append((f"{e.time_s:.2f}", str(e.episode), fault, sequel))
+        rows.append((f"{e.time_s - zero_s:.2f}", str(e.episode), fault, sequel))
     yield table(["Time (s)", "Episode", "Fault", "Followed by"], rows)
     for name in dict.fromkeys(event.fault for event in events if event.fault):
         with suppress(KeyError):  # one that this release doesn't know
             yield tag("p", str(RigFault(name)))
-    if recorded.time_s[-1] > CLOSE_UP_FROM_S:
-        at_s, (before_s, after_s) = events[-1].time_s, CLOSE_UP_S
-        first, end = np.searchsorted(recorded.time_s, [at_s - before_s, at_s + after_s])
-        figure = recording_figure(recorded, settings, slice(max(first - 1, 0), end + 1))
-        yield tag("p", "The last of them, close up:") + chart(figure, "Around the last event")
 
 
 def _missed(recorded: Recording) -> np.ndarray:
@@ -132,14 +144,15 @@ def _timing_parts(recorded: Recording, rig: Rig | None, timing: dict[str, Any]) 
     yield table(["What", "Measured"], rows)
 
     figure, (reply, gaps) = panels(2, height=1.4)
-    reply.plot(*thinned(recorded.time_s, recorded[REPLY]), ".", markersize=3)
+    every_s = episode_time_s(recorded)
+    reply.plot(*thinned(every_s, recorded[REPLY], PIXELS), ".", markersize=3)
     if rig:
         longest_ms = 1000 * rig.settings.randomise.delay_s[1]
         reply.axhline(longest_ms, color="tab:green", ls="--", label="longest delay in [randomise]")
     reply.set(ylabel="reply\n(ms)", ylim=(0, 1.15 * max(reply.get_ylim()[1], 1)))
-    time_s, missed = thinned(recorded.time_s, _missed(recorded))
+    time_s, missed = thinned(every_s, _missed(recorded), PIXELS)
     gaps.vlines(time_s[missed > 0], 0, missed[missed > 0], linewidth=1)
     gaps.set(ylabel="ticks missed\nin a row", ylim=(0, 1.15 * max(missed.max(), 1)))
     gaps.yaxis.set_major_locator(MaxNLocator(3, integer=True))
-    mark_events([reply, gaps], recorded, recorded.time_s)
+    mark_events([reply, gaps], recorded, every_s)
     yield chart(figure, "Reply times and missed ticks")

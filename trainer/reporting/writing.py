@@ -22,6 +22,7 @@ from trainer.reporting.policy import gym_policy_parts, policy_parts, rows_table
 from trainer.reporting.recording import recording_section
 from trainer.reporting.settings import settings_parts
 from trainer.reporting.sources import RunFolder, read_sources, rig_of
+from trainer.reporting.zoomable import plotting_script
 
 
 def write_report(
@@ -53,11 +54,12 @@ def write_report(
         for run in runs:
             if metadata := run.on_gym:
                 sections += [tag("h2", f"Policy {run.path}"), *gym_policy_parts(metadata)]
-        for recording, (its_rig, source) in zip(recordings, rigs, strict=True):
+        sections += [plotting_script()] if recordings else []
+        for n, (recording, (its_rig, source)) in enumerate(zip(recordings, rigs, strict=True)):
             sink.on_message(f"Plotting {recording.path}")
             if its_rig is None:
                 sink.on_warning("its rig is unknown; for the model's prediction, add --rig RIG.")
-            parts, figures = recording_section(recording, its_rig, source)
+            parts, figures = recording_section(recording, its_rig, source, f"recording-{n}")
             sections += parts
             result["recordings"].append(figures)
         write_atomically(out, page("Poise report", [*_overview(runs, assessments), *sections]))

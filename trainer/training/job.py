@@ -32,7 +32,7 @@ from trainer.training.options import Keys, TrainOptions, picked
 Source = str | os.PathLike[str] | Rig
 Sources = Sequence[Source]
 MAX_BUFFER_GIB = 16
-RIG_KEYS = ("task", "horizon_s", "practice_s")
+RIG_KEYS = ("task", "hand_over", "horizon_s", "practice_s")
 GYM_KEYS = ("hold_return", *GymConfig.__struct_fields__[1:])
 # For DQN on a task that has none, as shares of the way from the dead band to max_duty.
 USUAL_LEVELS = (0.07, 0.2, 0.5, 1.0)
@@ -84,7 +84,8 @@ def new_job(sources: Sources, keys: Keys) -> tuple[Job, list[Rig]]:
         for rig in rigs:
             build_model(rig)  # so that one which MuJoCo refuses leaves no folder behind
         task = rigs[0].task_name(options.task)
-        options, rigs = replace(options, task=task), _compatible(rigs, task, options)
+        options = replace(options, task=task, hand_over=keys.get("hand_over", True))
+        rigs = _compatible(rigs, task, options)
         spaces = spaces_of(spec_of(rigs[0].settings, rigs[0].task(task)))
         functions = [functions_digest(rig, rig.task(task).functions) for rig in rigs]
     algorithm = algorithm_of(options.algo)

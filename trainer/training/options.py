@@ -28,6 +28,7 @@ class TrainOptions(Config, frozen=True):
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
     adaptive: bool = False
     hold_return: float | None = None
+    hand_over: bool = False  # true for a new run on a rig; false for one that is older than it
     # These may change when a run is resumed.
     steps: Annotated[int, Meta(ge=1)] | None = None
     stop_at_return: float | None = None

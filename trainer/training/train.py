@@ -32,7 +32,7 @@ from trainer.training.runs.run import Run, TrainingResult
 
 RIG_STEPS = 5_000_000
 # Someone is waiting, so a policy that is good but has not solved its task is tried all the same.
-USUAL_STEPS = 1_200_000  # and as many again, if it is not good by then
+USUAL_STEPS = 1_200_000
 CHECKPOINT_EVERY_S = 5.0
 WORK_PER_CHECKPOINT = 25  # times what writing the last one took, if that is longer
 
@@ -66,10 +66,13 @@ def train(
 
 
 def train_for_trial(
-    rig: Source, out: Path, sink: Sink, keys: Keys | None = None, usual_steps: int = USUAL_STEPS
+    rig: Source, out: Path, sink: Sink, keys: Keys | None = None, *, budgets: Sequence[int]
 ) -> TrainingResult:
-    """Goes on with any run in `out`. Raises KeyboardInterrupt if it is stopped."""
-    for steps in (usual_steps, 2 * usual_steps):
+    """Goes on with any run in `out`, to each number of steps in turn, until the policy is good.
+
+    Raises KeyboardInterrupt if it is stopped.
+    """
+    for steps in budgets:
         resume = (out / "checkpoint.pt").exists()
         trained = train(rig, out, resume, settings=keys, sink=sink, steps=steps)
         if trained.interrupted:

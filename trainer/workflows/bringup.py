@@ -5,12 +5,18 @@ import tomllib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import msgspec
 
 from calibration.excitation import record_on
 from calibration.identification.identify import identify
-from calibration.procedure.adjustments import ease_steppers, follow_chatter, follow_upright
+from calibration.procedure.adjustments import (
+    allow_reversals,
+    ease_steppers,
+    follow_chatter,
+    follow_upright,
+)
 from calibration.procedure.calibrate import own_rig, run_steps
 from runtime.config import checked, read_json
 from runtime.control.episode import LOST_STEPS, RunResult
@@ -28,13 +34,18 @@ from runtime.robot.operator import Operator
 from runtime.sinks import LOG, Sink
 from runtime.util import MIB, BadInput, Failure, read_text, write_atomically
 from runtime.util.files import check_writable
+from trainer.checks.stall import safe_breakaways
+from trainer.design.design import design, is_designed
+from trainer.evaluation.episodes import GOOD_RATE
 from trainer.training.checkpoint import locked
-from trainer.training.train import train_for_trial
+from trainer.training.train import USUAL_STEPS, train_for_trial
 from trainer.training.warm_start import warm_start
 
 JOURNAL_FORMAT = 2
 HARDWARE = ("board", "joints", "motors")
-WORTH_TRYING_RATE = 0.8
+# A design is for the fitted rig itself, which is likelier than those at the ends of the ranges.
+WORTH_TRYING_RATES = {"learned": 0.8, "designed": 0.5}
+RUN_FILES = "checkpoint.pt", "policy.onnx", "progress.csv"
 TRIAL_S, HELD_S, MAX_TRIALS = 10.0, 5.0, 3
 
 
@@ -59,6 +70,7 @@ class BringupResult:
     upright_s: float | None = None
     policy: Path | None = None
     trials: int = 0
+    designed: bool = False  # and not learned
 
     def summary(self) -> str:
         if not self.passed:
@@ -79,12 +91,14 @@ class Bringup:
         sink: Sink = LOG,
         operator: Operator | None = None,
         confirm: bool = False,
+        controller: str | None = None,
     ) -> None:
         # A virtual port is given the rig as written, so that it stays one rig through every stage.
         self._rig, self._port, self._out = own_rig(rig), port, out
         self._rig.task_name(None)
         self._folder = Path(self._rig.folder or "")
         self._sink, self._operator, self._confirm = sink, operator, confirm
+        self._controller = controller
         self._log = out / "excitation.csv"
         self._journal = _read_journal(out)
         self._result = BringupResult()
@@ -146,22 +160,53 @@ class Bringup:
 
     def _train(self, again: bool = False) -> None:
         self._begin("train")
+        rig, result = load_rig(self._folder), self._result
+        allow_reversals(rig, safe_breakaways(rig), self._sink)
         journal, basis = self._journal, self._basis("train")
         if again or journal.training != basis:
-            names = "checkpoint.pt", "policy.onnx", "progress.csv"
-            earlier, *_ = [set_aside(self._out / name) for name in names]
+            earlier, *_ = [set_aside(self._out / name) for name in RUN_FILES]
             if again and earlier:
-                keys = {"seed": self._result.trials}
-                warm_start(earlier, load_rig(self._folder), keys, self._out)
+                warm_start(earlier, load_rig(self._folder), {"seed": result.trials}, self._out)
             journal.training = basis
             self._save_journal()
-        trained = train_for_trial(self._folder, self._out, self._sink)
-        self._result.policy, self._result.success_rate = trained.policy, trained.success_rate
-        if (trained.success_rate or 0.0) < WORTH_TRYING_RATE:
+        if self._controller or (result.designed and again) or is_designed(self._out):
+            rate = self._design(self._out)
+        else:
+            rate = self._learn()
+        result.policy, result.success_rate = self._out / "policy.onnx", rate
+        result.designed = is_designed(self._out)
+        if rate < WORTH_TRYING_RATES["designed" if result.designed else "learned"]:
+            remedy = "leave out --controller" if self._controller else "try `poise train --resume`"
             raise Failure(
-                f"The policy succeeds on only {trained.success_rate:.0%} of simulated rigs, so it "
-                "is not tried.\nIs the motor too weak? If not, try `poise train --resume`."
+                f"The policy succeeds on only {rate:.0%} of simulated rigs, so it is not tried.\n"
+                f"Is the motor too weak? If not, {remedy}."
             )
+
+    def _design(self, out: Path) -> float:
+        seed, controller = self._result.trials, self._controller or "lqg"
+        designed = design(self._folder, out, controller, seed=seed, sink=self._sink)
+        self._sink.on_message(designed.summary())
+        return designed.success_rate
+
+    def _learn(self) -> float:
+        """Someone is waiting, so a design that is good takes the place of slow learning."""
+        first = train_for_trial(self._folder, self._out, self._sink, budgets=[USUAL_STEPS])
+        if (rate := first.success_rate or 0.0) >= GOOD_RATE:
+            return rate
+        self._sink.on_message("Learning is slow on this rig, so an LQG is designed as well.")
+        with suppress(BadInput, Failure), TemporaryDirectory(dir=self._out) as folder:
+            designed = design(self._folder, Path(folder))
+            if designed.passed:
+                for name in RUN_FILES:
+                    set_aside(self._out / name)
+                designed.policy.replace(self._out / "policy.onnx")
+                self._sink.on_message(
+                    f"It succeeds on {designed.success_rate:.0%} of simulated rigs, against "
+                    f"{rate:.0%}, so it is the one that is tried."
+                )
+                return designed.success_rate
+        further = train_for_trial(self._folder, self._out, self._sink, budgets=[2 * USUAL_STEPS])
+        return further.success_rate or 0.0
 
     def _try_until_passed(self) -> None:
         """A trial that misses shows the rig as the policy drives it, so the next learns from it."""
@@ -221,7 +266,9 @@ class Bringup:
 
     def _begin(self, stage: str) -> None:
         self._result.stage = stage
-        self._sink.on_message(_ANNOUNCEMENTS[stage])
+        self._sink.on_message(
+            _ANNOUNCEMENTS["design" if stage == "train" and self._controller else stage]
+        )
 
     def _is_done(self, stage: str) -> bool:
         virtual = self._journal.virtual.get(stage, False)
@@ -255,7 +302,7 @@ class Bringup:
         if stage in ("identify", "train"):
             parts += [self._rig.model_xml, read_text(self._folder / IDENTIFIED_FILE, MIB)]
         if stage == "train":
-            parts += [toml, calibration]
+            parts += [toml, calibration, *filter(None, [self._controller])]
         return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:16]
 
     def _save_journal(self) -> None:
@@ -268,6 +315,7 @@ _ANNOUNCEMENTS = {
     "record": "2/5 Recording.",
     "identify": "3/5 Identifying.",
     "train": "4/5 Training. Stay clear: the trial starts by itself when this ends.",
+    "design": "4/5 Designing. Stay clear: the trial starts by itself when this ends.",
     "trial": "5/5 Trying the policy on the rig.",
 }
 

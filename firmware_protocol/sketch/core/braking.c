@@ -20,7 +20,9 @@ static bool crossed(const Motor *motor) {
 
 void braking_weigh(Motor *motor) {
     if (!motor->guards.brake_counts) return;
-    int32_t work = (int32_t)motor->duty * (int16_t)(board.joints[motor->joint].speed >> WORK_SHIFT);
+    motor->recent += motor->duty - (motor->recent >> RECENT_SHIFT);
+    int16_t duty = motor->recent >> RECENT_SHIFT;
+    int32_t work = (int32_t)duty * (int16_t)(board.joints[motor->joint].speed >> WORK_SHIFT);
     work = motor->work + (crossed(motor) ? -work : work);
     motor->work = work < -MAX_WORK ? -MAX_WORK : work > MAX_WORK ? MAX_WORK : work;
 }

@@ -24,6 +24,7 @@ typedef struct {
     int16_t target;
     int16_t duty;
     int32_t work;  // that it has done, as wired
+    int16_t recent;  // its duty, low-passed
 } Motor;
 
 typedef struct {

@@ -1,4 +1,4 @@
-// A neural controller in integers, from encoder counts to duties. It has no guard of its own.
+// A controller in integers, from encoder counts to duties. It has no guard of its own.
 #ifndef POISE_POLICY_H
 #define POISE_POLICY_H
 

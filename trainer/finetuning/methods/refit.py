@@ -34,7 +34,7 @@ def refit(folder: FinetuneFolder, rig: Rig, seed: int, out: Path, sink: Sink) ->
     rig = _corrected(rig, [file.recorded for file in folder.recordings if file.recorded], out)
     keys = {"task": journal.task, "seed": (seed + journal.rounds) % 2**32}
     warm_start(folder.round(journal.best) / "checkpoint.pt", rig, keys, out)
-    after = train_for_trial(rig, out, sink, keys, STEPS).success_rate or 0.0
+    after = train_for_trial(rig, out, sink, keys, budgets=[STEPS, 2 * STEPS]).success_rate or 0.0
     best = folder.policy(journal.best)
     if any(mismatches(metadata_of(best).rig.settings, journal.task, rig.settings)):
         return True

@@ -1,20 +1,23 @@
 """A run on rigs, which ends once its task is solved on rigs that it never drew."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
+import onnx
 from msgspec.structs import replace
 
-from runtime.policy.network import Network
 from runtime.rig import Randomise
 from runtime.sinks import Sink
 from runtime.util import write_atomically
 from sim.render.renderers import CannotRender
 from trainer.checks.stall import false_stalls
+from trainer.design.hand_over import hand_over_for
 from trainer.envs.rigs import RigVecEnv
 from trainer.evaluation.drift_model import fit_drift_models
-from trainer.evaluation.episodes import GOOD_RATE, RigEvaluator, Stream, final_scores
+from trainer.evaluation.episodes import GOOD_RATE, RigEvaluator, Stream, evaluator_for, final_scores
 from trainer.evaluation.scores import Scores
+from trainer.evaluation.stillness import small, stillness_of
 from trainer.evaluation.video import DRAFT, episode_gif
 from trainer.exporting.graph import actor_graph
 from trainer.exporting.policy_files import policy_file
@@ -28,17 +31,24 @@ PROMISING_RATE = 0.95
 TEST_EVERY_ROWS = 10
 SELDOM = 4  # times less often if it does not, as exploring may be all that spoils a fine task
 TEST_EPISODES, SOLVED_RATE = 512, 0.99
+STILL_SHARE = 0.08  # of a joint's reach: the most spread, for a policy that hands over
+MOST_LOSS = 0.01  # of the rate of success, that handing over may cost
 
 
 class RigRun(Run):
     ROW_STEPS = 8192
-    goal = f"a test at {SOLVED_RATE:.0%} on {TEST_EPISODES} rigs, within the task's solved_rms_duty"
+    goal = (
+        f"a test at {SOLVED_RATE:.0%} on {TEST_EPISODES} rigs, with a calm duty, and standing still"
+    )
 
     def __init__(self, job: Job, env: RigVecEnv, out: Path, progress: Progress, device: str):
         super().__init__(job, env, out, progress, device)
         self._rigs, self._task, self._spec = env.rigs, env.task, env.spec
         self._by_return = job.options.stop_at_return is not None
         self.warnings = [warning for rig in env.rigs for warning in false_stalls(rig)]
+        self._hand_over = None
+        if job.options.hand_over and len(env.rigs) == 1 and not self.learner.actor.rnn:
+            self._hand_over = hand_over_for(env.rigs[0], env.task, env.spec)
 
     def review(self, row: Row, max_steps: int) -> None:
         rows = len(self.progress.history) + 1
@@ -52,7 +62,21 @@ class RigRun(Run):
             self.progress.solved = self.passes_test()
 
     def passes_test(self) -> bool:
-        return all(map(self._passes, self._evaluators()))
+        passed = all(map(self._passes, self._evaluators(actor_graph(self.learner.deployed))))
+        return passed and (self._by_return or self._stands_still())
+
+    def _stands_still(self) -> bool:
+        """Adds to the words of a test that has passed so far."""
+        if not self._hand_over or not (found := stillness_of(self._evaluators(self._graph())[0])):
+            return True  # an LQG that drops the pole will not be exported
+        assert self.last_test
+        words, still = self.last_test.partition(": ")[2], True
+        for name, spread in found.spread.items():
+            joint = self._rigs[0].settings.joints[name]
+            words += f", with a spread of {name} of {small(spread, joint.unit)}"
+            if spread > (most := STILL_SHARE * joint.reach):
+                words, still = f"{words}, where {small(most, joint.unit)} is allowed", False
+        return self._tested(still, words)
 
     def _passes(self, evaluator: RigEvaluator) -> bool:
         options, settings = self.job.options, evaluator.rig.settings
@@ -73,34 +97,48 @@ class RigRun(Run):
             found += f", but an RMS duty {duty:.3f} over the dead band, where {most:g} is allowed"
         return self._tested(duty <= most, found)
 
-    def _evaluators(self) -> list[RigEvaluator]:
-        network = Network(actor_graph(self.learner.deployed).SerializeToString())
-        return [RigEvaluator(network, r, self._task, network.reset, self._spec) for r in self._rigs]
+    def _graph(self) -> onnx.ModelProto:
+        learned = actor_graph(self.learner.deployed)
+        return self._hand_over.added_to(learned) if self._hand_over else learned
+
+    def _evaluators(self, graph: onnx.ModelProto) -> list[RigEvaluator]:
+        return [evaluator_for(graph, rig, self._task, self._spec) for rig in self._rigs]
+
+    def _final_scores(self) -> Scores:
+        """It gives up the hand-over if that costs success, as on rigs too unlike for one gain."""
+        final = final_scores(self._evaluators(self._graph()))
+        if self._hand_over and final.success_rate < 1 - MOST_LOSS:
+            alone = final_scores(self._evaluators(actor_graph(self.learner.deployed)))
+            if final.success_rate < alone.success_rate - MOST_LOSS:
+                self._hand_over, final = None, alone
+        return final
 
     @property
     def _widened(self) -> Randomise | None:
         return replace(self._rigs[0].settings.randomise, **self.adr.ranges) if self.adr else None
 
     def policy_file(self, evaluation: dict[str, Any], **optional: Any) -> bytes:
-        graph, rig = actor_graph(self.learner.deployed), self.job.rigs[0]
+        graph, rig = self._graph(), self.job.rigs[0]
         if any(each.virtual for each in self.job.rigs):  # the file names only the first
             rig = replace(rig, virtual=True)
         optional["widened"] = self._widened
         return policy_file(graph, rig, self._task, evaluation, self.provenance, **optional)
 
     def finish(self, path: Path, interrupted: bool) -> TrainingResult:
-        final, solved = final_scores(self._evaluators()), self.progress.solved
+        final, solved = self._final_scores(), self.progress.solved
         # Out of steps with the ranges still growing, which is no failure of the task.
         if self.adr and not (solved or interrupted):
             solved = self.passes_test()
         # A return may be reached with the task still failed, of which `poise run` must warn.
         sound = solved and (not self._by_return or final.success_rate >= GOOD_RATE)
-        motion = fit_drift_models(self._evaluators(), self._widened)
+        motion = fit_drift_models(self._evaluators(self._graph()), self._widened)
         write_atomically(path, self.policy_file(final.stored(sound), motion=motion))
-        return self.result(path, final, solved, interrupted)
+        result = self.result(path, final, solved, interrupted)
+        return dataclasses.replace(result, hands_over=bool(self._hand_over))
 
     def add_video(self, sink: Sink) -> None:
         try:
-            add_gif(self.out, episode_gif(self._evaluators()[0], 0, DRAFT), self.progress.steps)
+            evaluator = self._evaluators(self._graph())[0]
+            add_gif(self.out, episode_gif(evaluator, 0, DRAFT), self.progress.steps)
         except CannotRender as error:
             sink.on_warning(f"TensorBoard gets no GIF. {error}")

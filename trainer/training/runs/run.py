@@ -38,6 +38,7 @@ class TrainingResult:
     mean_return: float
     goal: str | None  # in words; None on Gymnasium unless the user set one
     last_test: str | None = None  # in words: how this call's last test of `solved` came out
+    hands_over: bool = False  # to an LQG, once the pole is up
 
     @property
     def missed(self) -> bool:

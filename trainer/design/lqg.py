@@ -1,0 +1,54 @@
+"""Linear-quadratic-Gaussian control: state feedback on the estimates of a Kalman filter.
+
+The filter also estimates a force at each motor, and how far each free pole's zero is out. The
+first is cancelled and the second ignored, so neither moves the rig off its goal.
+"""
+
+import numpy as np
+from scipy.linalg import block_diag, solve_discrete_are
+
+from sim.physics.linearisation import held, speed_name
+from trainer.design.compensator import Compensator
+from trainer.design.plant import USUAL_LEAN_RAD, DesignPlant
+from trainer.design.state_feedback import feedback_gain, named_gains
+from trainer.design.tuning import Tuning
+from trainer.design.wishes import Wishes
+
+
+def design(plant: DesignPlant, wishes: Wishes, tuning: Tuning) -> Compensator:
+    linear, (a, b, c, _) = plant.linear, plant.discrete
+    size, motors, zeros, outputs = len(a), plant.motors, len(plant.passive), list(linear.outputs)
+    push = np.pad(held(linear.a, linear.b, linear.period_s)[1], ((0, size - plant.size), (0, 0)))
+    a = block_diag(a, np.eye(motors + zeros))
+    a[:size, size : size + motors] = push
+    b = np.pad(b, ((0, motors + zeros), (0, 0)))
+    c = np.hstack([c, np.zeros((len(c), motors)), plant.rows(plant.passive, outputs).T])
+
+    process, sensors = _covariances(plant, tuning, push)
+    spread = solve_discrete_are(a.T, c.T, process, sensors)
+    correction = spread @ c.T @ np.linalg.inv(c @ spread @ c.T + sensors)
+    kept = np.eye(len(a)) - correction @ c
+
+    gain = feedback_gain(plant, wishes, tuning)
+    # An input that cancels the force must not count among those on their way.
+    cancelling = np.eye(motors) + gain[:, plant.size :].reshape(motors, -1, motors).sum(axis=1)
+    k = np.hstack([gain, cancelling, np.zeros((motors, zeros))])
+    g = correction @ plant.rows(outputs, plant.readings)
+    return Compensator(kept @ a, g, kept @ b, k, named_gains(plant, gain))
+
+
+def _covariances(plant: DesignPlant, tuning: Tuning, push: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Of what changes the filter's states in one tick, and of the outputs' noise."""
+    period_s, rate_per_s, duty = plant.linear.period_s, plant.rate_per_s, plant.usual_duty
+    shoves = period_s * plant.rows([speed_name(name) for name in plant.passive])
+    shoves += period_s**2 / 2 * plant.rows(plant.passive)
+    shoves = np.pad(shoves.T, ((0, len(push) - plant.size), (0, 0)))
+    kicks = np.hstack(
+        [tuning.force_noise * duty * push, tuning.pole_noise * rate_per_s**2 * shoves]
+    )
+    drifts = [tuning.force_drift * duty] * plant.motors + [tuning.zero_drift] * len(plant.passive)
+    process = block_diag(kicks @ kicks.T, np.diag(np.square(drifts)) * rate_per_s * period_s)
+
+    sizes = plant.linear.c @ np.nan_to_num(plant.sizes, posinf=0.0) * duty / USUAL_LEAN_RAD
+    driven = [name in plant.settings.driven_joints for name in plant.settings.joints]
+    return process, np.diag(plant.reading_noise**2 + (tuning.play * sizes * driven) ** 2)

@@ -1,0 +1,20 @@
+"""The linear-quadratic regulator: state feedback on the positions and speeds as they are read."""
+
+import numpy as np
+
+from runtime.util import BadInput
+from trainer.design.compensator import Compensator, first_robust
+from trainer.design.plant import DesignPlant
+from trainer.design.state_feedback import feedback_gain, named_gains
+from trainer.design.tuning import SOFTNESSES, Tuning
+from trainer.design.wishes import Wishes
+
+
+def design(plant: DesignPlant, wishes: Wishes, tuning: Tuning) -> Compensator:
+    if unread := [name for name in plant.states if name not in plant.readings]:
+        raise BadInput(f"An LQR needs every state, and no sensor reads {unread[0]}; use lqg.")
+    f, h = plant.discrete.a.copy(), plant.discrete.b.copy()
+    f[: plant.size] = h[: plant.size] = 0  # so that it remembers only the inputs on their way
+    gains = (feedback_gain(plant, wishes, tuning.softened(share)) for share in SOFTNESSES)
+    g = np.eye(len(f), plant.size)
+    return first_robust(plant, (Compensator(f, g, h, k, named_gains(plant, k)) for k in gains))
