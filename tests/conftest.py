@@ -53,6 +53,12 @@ def balance_policy(policies):
 
 
 @pytest.fixture(scope="session")
+def designed_policy(policies):
+    """An LQG with a swing-up, for the cartpole template."""
+    return policies / "designed/policy.onnx"
+
+
+@pytest.fixture(scope="session")
 def quantised_policy(policies):
     return policies / "quantised/policy.onnx"
 

@@ -53,7 +53,8 @@ STICKY = Tuning(
 # fmt: on
 # With no free pole, a force shows at once. A rig that cannot fall is there to follow setpoints.
 WITHOUT_FREE_POLE = {"force_drift": 0.05}
-TRACKING = {"place": 40.0, "speed": 0.5, "force_drift": 0.3, "force_noise": 1.0, "least_step": 1.0}
+TRACKING = {"place": 30.0, "speed": 8.0, "force_drift": 0.5, "force_noise": 3.0}
+TRACKING |= {"play": 0.002, "least_step": 1.0}
 STICKIEST, HALFWAY = 1.15, 0.45  # friction, in usual duties; the second shapes the blend
 SOFTNESSES = (1.0, 0.3, 0.1, 0.03, 0.01)  # of the weights, for a controller that has no filter
 FRICTION_SHARE = 0.84  # that is added to the input

@@ -24,7 +24,7 @@ from runtime.control.run import PolicyRun
 from runtime.control.session import Session
 from runtime.faults import RigFault
 from runtime.link.ports import is_real, open_port
-from runtime.policy.file import Policy
+from runtime.policy.file import Policy, metadata_of
 from runtime.recording.writer import set_aside
 from runtime.rig import Rig, load_rig
 from runtime.rig.calibration import CALIBRATION_FILE
@@ -169,8 +169,10 @@ class Bringup:
                 warm_start(earlier, load_rig(self._folder), {"seed": result.trials}, self._out)
             journal.training = basis
             self._save_journal()
-        if self._controller or (result.designed and again) or is_designed(self._out):
-            rate = self._design(self._out)
+        if is_designed(self._out):  # for the rig as it now is
+            rate = metadata_of(Policy(self._out)).evaluation["success_rate"]
+        elif self._controller or (result.designed and again):
+            rate = self._design()
         else:
             rate = self._learn()
         result.policy, result.success_rate = self._out / "policy.onnx", rate
@@ -182,9 +184,9 @@ class Bringup:
                 f"Is the motor too weak? If not, {remedy}."
             )
 
-    def _design(self, out: Path) -> float:
+    def _design(self) -> float:
         seed, controller = self._result.trials, self._controller or "lqg"
-        designed = design(self._folder, out, controller, seed=seed, sink=self._sink)
+        designed = design(self._folder, self._out, controller, seed=seed, sink=self._sink)
         self._sink.on_message(designed.summary())
         return designed.success_rate
 
@@ -193,20 +195,25 @@ class Bringup:
         first = train_for_trial(self._folder, self._out, self._sink, budgets=[USUAL_STEPS])
         if (rate := first.success_rate or 0.0) >= GOOD_RATE:
             return rate
-        self._sink.on_message("Learning is slow on this rig, so an LQG is designed as well.")
+        if designed := self._design_instead("Learning is slow on this rig"):
+            return designed
+        further = train_for_trial(self._folder, self._out, self._sink, budgets=[2 * USUAL_STEPS])
+        return further.success_rate or 0.0
+
+    def _design_instead(self, reason: str) -> float | None:
+        """If an LQG is good, puts it in the learned policy's place, and gives its rate."""
+        self._sink.on_message(f"{reason}, so an LQG is designed as well.")
         with suppress(BadInput, Failure), TemporaryDirectory(dir=self._out) as folder:
-            designed = design(self._folder, Path(folder))
-            if designed.passed:
+            if (designed := design(self._folder, Path(folder))).passed:
                 for name in RUN_FILES:
                     set_aside(self._out / name)
                 designed.policy.replace(self._out / "policy.onnx")
                 self._sink.on_message(
-                    f"It succeeds on {designed.success_rate:.0%} of simulated rigs, against "
-                    f"{rate:.0%}, so it is the one that is tried."
+                    f"It succeeds on {designed.success_rate:.0%} of simulated rigs, and is the one "
+                    "that is tried."
                 )
                 return designed.success_rate
-        further = train_for_trial(self._folder, self._out, self._sink, budgets=[2 * USUAL_STEPS])
-        return further.success_rate or 0.0
+        return None
 
     def _try_until_passed(self) -> None:
         """A trial that misses shows the rig as the policy drives it, so the next learns from it."""
@@ -232,7 +239,14 @@ class Bringup:
             if LOST_STEPS in outcome.resets:
                 ease_steppers(load_rig(self._folder), self._sink)
                 logs.clear()  # their duties stand for other accelerations
-            else:
+            # A stepper may have slipped unseen. A design asks for less than a policy learns to.
+            is_hard = self._rig.settings.steppers and not result.designed
+            if is_hard and self._design_instead("A stepper needs a gentle swing-up"):
+                self._journal.training = self._basis("train")
+                self._save_journal()
+                self._train()
+                continue
+            if LOST_STEPS not in outcome.resets:
                 logs.append(missed_log)
                 self._identify_again(logs)
             self._train(again=True)

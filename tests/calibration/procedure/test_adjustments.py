@@ -4,7 +4,7 @@ from itertools import cycle
 import pytest
 
 from benchmarks.harness.rigs import rig_folder, virtual_port
-from calibration.procedure.adjustments import ease_steppers, follow_chatter
+from calibration.procedure.adjustments import allow_reversals, ease_steppers, follow_chatter
 from firmware_protocol.protocol.messages import Fault, Mode
 from runtime import load_rig
 from runtime.control.session import Session
@@ -29,6 +29,16 @@ def test_a_breakaway_is_raised_only_above_a_still_joints_chatter(tmp_path, duty,
             robot.read(tuple(Fault))
     assert follow_chatter(rig, log, LOG) == (breakaway > 0.25)
     assert load_rig(folder).settings.motors["drive"].breakaway == pytest.approx(breakaway)
+
+
+@pytest.mark.parametrize(("stated", "breakaway"), [("", 0.41), ("breakaway_duty = 0.3", 0.3)])
+def test_a_breakaway_that_lets_a_joint_reverse_is_adopted_unless_stated(
+    tmp_path, stated, breakaway
+):
+    folder = rig_folder(tmp_path, {"rated_v = 12": f"{stated}\nrated_v = 12"})
+    (folder / "calibration.json").write_text(json.dumps({"format": 2}))
+    allow_reversals(load_rig(folder), {"drive": 0.405}, LOG)
+    assert load_rig(folder).settings.motors["drive"].breakaway == breakaway
 
 
 def test_a_stepper_that_lost_steps_is_eased(tmp_path):

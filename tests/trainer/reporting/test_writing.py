@@ -66,6 +66,9 @@ def test_the_prediction_is_of_the_policy_beside_it_or_the_rig_named(tmp_path, ca
     good, poor = (r["recordings"][0]["prediction_rms"]["pole"] for r in (identified, mistaken))
     assert 0 < good < 0.02 < poor / 4
     assert "which is identified" in page
+    assert not re.search(r"<script[^>]* src=", page)
+    shown = re.search(r'"recording-0",\s*\[\{"x":\[(.*?),', page)
+    assert float(shown[1]) == 0  # the plot begins at the first tick, without the homing
 
 
 def test_a_recording_with_no_driving_lacks_only_the_prediction(tmp_path, capsys):

@@ -1,7 +1,6 @@
 import json
 import shutil
 from dataclasses import replace
-from functools import partial
 
 import pytest
 
@@ -71,9 +70,7 @@ def trained(tmp_path):
 def test_a_trial_that_misses_is_learned_from_and_tried_again(trained, monkeypatch):
     (folder, out), options = trained, iter(["shove@6", ""])
     monkeypatch.setattr(bringup, "open_port", lambda port, rig: virtual_port(rig, next(options)))
-    monkeypatch.setattr(
-        bringup, "train_for_trial", partial(bringup.train_for_trial, usual_steps=40_000)
-    )
+    monkeypatch.setattr(bringup, "USUAL_STEPS", 40_000)
     first_policy, first_fit = (out / "policy.onnx").read_bytes(), load_rig(folder).physics
     result = bringup.Bringup(folder, "virtual", out).run()
     assert (result.passed, result.trials, result.error) == (True, 2, None)
@@ -81,6 +78,16 @@ def test_a_trial_that_misses_is_learned_from_and_tried_again(trained, monkeypatc
     assert (out / "policy.onnx").read_bytes() != first_policy
     assert load_rig(folder).physics != first_fit
     assert metadata_of(Policy(out)).rig.physics == load_rig(folder).physics
+
+
+def test_a_design_takes_the_place_of_slow_learning(trained, monkeypatch):
+    folder, out = trained
+    for name in ("checkpoint.pt", "policy.onnx"):
+        (out / name).unlink()
+    monkeypatch.setattr(bringup, "USUAL_STEPS", 1)
+    result = bringup.Bringup(folder, "virtual", out).run()
+    assert (result.passed, result.designed) == (True, True)
+    assert (out / "checkpoint.1.pt").exists()  # what was learned is kept
 
 
 def test_it_gives_up_after_its_last_trial(trained, monkeypatch):
