@@ -7,6 +7,12 @@ STEPPER_STALL = (
     "the stepper did not follow its pulses. Look for a jam, check motor power, the driver's "
     "current and its DIR wire, and run `poise calibrate`"
 )
+CUSTOM_READS = "its read function in devices.cpp keeps giving false. Check the sensor's wires"
+CUSTOM_SILENCE = "the board has gone silent. Check the cable, and that nothing in devices.cpp hangs"
+CUSTOM_REBOOT = (
+    "the board restarted. It does that when a function of devices.cpp hangs while a custom motor "
+    "is driven, and also when its supply sags"
+)
 _EXPLANATIONS = {
     # Latched by the board
     "estop": "the emergency stop is open. Release it, and check its wire",
@@ -35,6 +41,18 @@ _EXPLANATIONS = {
         "the angle leapt further than the joint can turn. Check the sensor's wires and, on an "
         "AS5600, that its DIR pin goes to ground"
     ),
+    "device_failed": (
+        "a function of devices.cpp, for this joint or its motor, gave false. Check the device's "
+        "wires and power, and then reset the board"
+    ),
+    "slow_device": (
+        "a function of devices.cpp, for this joint or its motor, took more than 2 ms. Take out "
+        "any delay(), and raise the bus's clock"
+    ),
+    "bad_pin": (
+        "on this board the pin lacks the PWM or the interrupt that rig.toml needs of it, shares "
+        "that with another pin, or pulses at boot. Move the wire to another"
+    ),
     # Noticed by the host
     "link_lost": "the board has gone silent. Check the cable",
     "unplugged": "the port has gone. Plug the board in again",
@@ -49,6 +67,7 @@ _EXPLANATIONS = {
     "recording": "the recording cannot be written. Free some disk space",
     # Diagnosed by calibration, which always gives a detail
     "calibration": "a measurement failed",
+    "unsound_board": "the board failed to prove its timing",
     "dead_channel": "an encoder has a dead channel",
     "sensor_gap": "a potentiometer's gap is badly placed",
     "swapped_encoders": "two encoders are swapped",

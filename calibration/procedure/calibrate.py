@@ -73,7 +73,9 @@ def run_steps(
     known = replace(known, virtual=session.virtual)
     calibrator, found = Calibrator(session, rig, known), {}
     session.robot.phase = "calibrate"
-    for name in [only] if only else STEPS:
+    names = [only] if only else [name for name in STEPS if name != "board"]
+    # A board on the Arduino port proves itself before any step can move a motor.
+    for name in dict.fromkeys(["board"] * bool(rig.settings.board.fqbn) + names):
         found[name], text = STEPS[name](calibrator)
         session.sink.on_message(f"{name}: {text}.")
     calibration = replace(calibrator.calibration, steps=known.steps | found)

@@ -7,6 +7,7 @@ from calibration.measurements.kinematics import expected_response
 from calibration.procedure import by_hand
 from calibration.procedure.calibrator import Calibrator, once
 from calibration.procedure.steppers.wiring import find_direction
+from firmware_protocol.protocol.wiring import CUSTOM
 from runtime.faults import RigFault
 from runtime.motion.jog import jog
 from runtime.rig.board_setup import jog_speed
@@ -35,10 +36,15 @@ def motor_direction(calibrator: Calibrator, m: int) -> tuple[float, float]:
     (forwards, start_forwards), (backwards, start_backwards) = (nudge(robot, m, d) for d in (1, -1))
 
     pins = ", ".join(f"{role} = {pin.removeprefix('D')}" for role, pin in motor.driver.pins.items())
+    if motor.KEY == CUSTOM:
+        pins = "that devices.cpp names"
+    elif motor.followers:
+        pins += ", and that its motors do not push against each other"
     if not forwards and not backwards:
         problem = (
             f"{motor.joint} stayed still at a duty of {start_forwards:.2f}: no motor power, or a "
-            f"jam. Check the supply, the e-stop's power contact, the bridge's enable and {pins}"
+            f"jam. Check the supply, the e-stop's power contact, the bridge's enable and the "
+            f"wires {pins}"
         )
         raise RigFault("no_motor_power", name, problem)
     if forwards != -backwards:

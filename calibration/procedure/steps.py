@@ -12,11 +12,12 @@ from calibration.measurements import estimates, hanging
 from calibration.measurements.breakaway import wait_for_rest
 from calibration.procedure import absolute, by_hand, directions
 from calibration.procedure.calibrator import Calibrator, once
+from calibration.procedure.proof import prove
 from calibration.procedure.speed_curve import Points, measure_curve
 from calibration.procedure.steppers import limits, wiring
 from runtime.config.values import MAX_DEAD_BAND
 from runtime.devices.absolute import is_direct
-from runtime.devices.dc_motor import COASTING_STOP_S
+from runtime.devices.actuator import COASTING_STOP_S
 from runtime.devices.sensor import RULER_SHARE
 from runtime.faults import RigFault
 from runtime.motion import homing
@@ -36,6 +37,13 @@ MAX_DRIFT_RAD = math.radians(1.5)
 class StepResult(NamedTuple):
     values: dict[str, Any]
     text: str
+
+
+def board(calibrator: Calibrator) -> StepResult:
+    if not calibrator.rig.settings.board.fqbn:
+        return StepResult({}, "its firmware is Poise's own throughout, and needs no proof")
+    proof = prove(calibrator.robot)
+    return StepResult(asdict(proof), str(proof))
 
 
 def link(calibrator: Calibrator) -> StepResult:
@@ -170,7 +178,7 @@ def lost_counts(calibrator: Calibrator) -> StepResult:
 
 
 STEPS: dict[str, Callable[[Calibrator], StepResult]] = {
-    step.__name__: step for step in (link, scale, direction, ends, zero, motor, lost_counts)
+    step.__name__: step for step in (board, link, scale, direction, ends, zero, motor, lost_counts)
 }
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from firmware_protocol.protocol import framing, integers, messages
 from firmware_protocol.protocol.codec import layout
-from firmware_protocol.protocol.messages import TO_BOARD, TO_HOST, Message, Request
+from firmware_protocol.protocol.messages import EVERY_KIND, TO_BOARD, TO_HOST, Message, Request
 from firmware_protocol.protocol.wiring import Reading, Wiring
 from firmware_protocol.reference import angles, board, braking, dither, guards, stepping
 
@@ -24,6 +24,11 @@ def header(name: str, lines: list[str]) -> str:
 
 def defines(values: Mapping[str, object]) -> list[str]:
     return [f"#define {name} {value}" for name, value in values.items()]
+
+
+def each(name: str, arguments: Iterable[str]) -> str:
+    """A macro that applies another to each of these lists of arguments."""
+    return " \\\n    ".join([f"#define EACH_{name}(X)", *(f"X({a})" for a in arguments)])
 
 
 def constants_of(module: ModuleType, kind: type = object) -> dict[str, Any]:
@@ -43,6 +48,7 @@ def wiring_header(wiring: Wiring, embedded: bool, standalone: bool) -> str:
         f"#define GAPPED_JOINTS {_mask(each == Reading.WIPER for each in readings)}",
         f"#define STEPPERS {_mask(motor.driver.steps for motor in wiring.motors)}",
         f"#define WIRING_FINGERPRINT {wiring.fingerprint:#010x}UL",
+        f"#define SELF_TESTS {bool(wiring.fqbn):d}",
         f"#define EMBEDDED {embedded:d}",
         f"#define STANDALONE {standalone:d}",
     ]
@@ -58,12 +64,13 @@ def protocol_header() -> str:
     lines += defines(_constants())
     for enum in (messages.Status, messages.Mode, messages.Fault, messages.Result):
         lines += _enum(enum)
-    for kind in (Request, *TO_BOARD, *TO_HOST):
+    for kind in (Request, *EVERY_KIND):
         lines += _struct(kind)
-    lines += _union("ToBoard", (Request, *TO_BOARD))
-    lines += _union("ToHost", TO_HOST)
+    lines += _union("ToBoard", (Request, *TO_BOARD, messages.SelfTest))
+    lines += _union("ToHost", (*TO_HOST, messages.Timing))
     lines += ["", "static inline uint8_t to_board_size(uint8_t code) {"]
     lines += [f"    if (code == {_code(k)}) return sizeof({k.__name__});" for k in TO_BOARD]
+    lines += ["    if (SELF_TESTS && code == CODE_SELF_TEST) return sizeof(SelfTest);"]
     return header("protocol", [*lines, "    return 0;", "}"])
 
 
@@ -74,7 +81,7 @@ def _constants() -> dict[str, int]:
     return constants | {
         "SPEED_FILTER_SHIFT": integers.SpeedFilter.SHIFT,
         "SPEED_FILTER_MAX_STEP": integers.SpeedFilter.MAX_STEP,
-        **{_code(kind): kind.CODE for kind in (*TO_BOARD, *TO_HOST)},
+        **{_code(kind): kind.CODE for kind in EVERY_KIND},
     }
 
 

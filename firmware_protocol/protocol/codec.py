@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 from msgspec.structs import fields
 
 from firmware_protocol.protocol.framing import OVERHEAD_BYTES, Deframer, frame
-from firmware_protocol.protocol.messages import BEND_POINTS, TO_BOARD, TO_HOST, Message
+from firmware_protocol.protocol.messages import BEND_POINTS, EVERY_KIND, Message
 
 
 class Field(NamedTuple):
@@ -47,7 +47,7 @@ class Codec:
 
     def __init__(self, joints: int, motors: int, accepts: Iterable[type[Message]]) -> None:
         lengths = {"joints": joints, "motors": motors, "bend_points": BEND_POINTS}
-        self._packers = {kind.CODE: _Packer(kind, lengths) for kind in (*TO_BOARD, *TO_HOST)}
+        self._packers = {kind.CODE: _Packer(kind, lengths) for kind in EVERY_KIND}
         self._accepted = {kind.CODE for kind in accepts}
         self._deframer = Deframer()
         self.unknown_frames = 0  # sound, but with a code or length that this end doesn't take

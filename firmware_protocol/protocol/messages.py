@@ -63,6 +63,10 @@ class Fault(IntEnum):
     STUCK_BUS = 18
     NO_MAGNET = 19
     SENSOR_JUMP = 20
+    # Only the Arduino port finds these. The culprit is a joint, or for the last a pin.
+    DEVICE_FAILED = 21
+    SLOW_DEVICE = 22
+    BAD_PIN = 23
 
 
 class Result(IntEnum):
@@ -205,6 +209,21 @@ class Drive(Message, frozen=True):
     duties: I16PerMotor
 
 
+class SelfTest(Message, frozen=True):
+    """Asks for a Timing. Only the Arduino port knows it."""
+
+    CODE = 0x22
+    hang: U8  # the main loop first stands still, until the timer has stopped the motors
+
+
+class Timing(Message, frozen=True):
+    CODE = 0x32
+    ticks: U16  # milliseconds that the guards have seen since boot
+    passes: U16  # of the main loop, in which they ran. One that is late serves several ticks
+    longest_gap_ms: U8  # between two of those, since the last Timing
+    cut_ms: U8  # from the start of a hang until the motors were stopped; NO_REPLY if they were not
+
+
 class Ack(Message, frozen=True):
     CODE = 0x30
     serial: U8
@@ -229,3 +248,4 @@ _CONFIGURES = (ConfigureJoint, ConfigureMotor, ConfigureGuards, ConfigureSensor,
 REQUESTS = (*_CONFIGURES, Start, Arm, Disarm, Clear, HasPolicy)
 TO_BOARD = (Identify, *REQUESTS, Drive, Aim)
 TO_HOST = (Hello, Ack, State)
+EVERY_KIND = (*TO_BOARD, *TO_HOST, SelfTest, Timing)

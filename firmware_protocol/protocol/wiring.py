@@ -1,12 +1,27 @@
 """What is connected to which pin: all that is compiled into a board's firmware."""
 
 import json
+import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
+from pathlib import Path
 
-from firmware_protocol.protocol.messages import MAX_JOINTS, MAX_MOTORS
+from firmware_protocol.protocol.messages import (
+    ESTOP_BIT,
+    MAX_JOINTS,
+    MAX_MOTORS,
+    START_BIT,
+    switch_bit,
+)
+
+MAX_BRIDGES = 8  # of all the motors together
+CUSTOM = "custom"  # the name of a driver whose functions are the user's own
+
+
+class PrintedPin(str):
+    """One that was given as "D7", and not as 7. On some boards those are different pins."""
 
 
 class WiringError(ValueError):
@@ -37,6 +52,7 @@ class Driver:
     steps: bool = False  # the board makes step pulses for it or, if it is a sensor, counts them
     reading: Reading = Reading.COUNTS
     options: tuple[int, ...] = ()  # which its functions take after the pins
+    inverted: bool = False  # its PWM pins are low for on
 
 
 @dataclass(frozen=True)
@@ -53,6 +69,11 @@ class MotorWiring:
     name: str
     joint: int  # an index into Wiring.joints
     driver: Driver
+    followers: tuple[Driver, ...] = ()  # of further motors on the joint, which get the same duty
+
+    @property
+    def drivers(self) -> tuple[Driver, ...]:
+        return self.driver, *self.followers
 
 
 @dataclass(frozen=True)
@@ -63,6 +84,9 @@ class Wiring:
     motors: tuple[MotorWiring, ...]
     estop: str | None = None
     start: str | None = None  # a button, which no host needs to know of
+    fqbn: str = ""  # the Arduino IDE's name for the board, if it runs the Arduino port
+    libraries: tuple[str, ...] = ()  # that the user's own code needs
+    folder: Path | None = None  # which holds that code
 
     @property
     def fingerprint(self) -> int:
@@ -74,9 +98,28 @@ class Wiring:
         ]
         motors = [
             [m.joint, m.driver.name, sorted(m.driver.pins.items()), *m.driver.options]
+            + ["inverted"] * m.driver.inverted
+            + [sorted(follower.pins.items()) for follower in m.followers]
             for m in self.motors
         ]
-        return zlib.crc32(json.dumps([joints, motors, self.estop]).encode())
+        port = [[isinstance(pin, PrintedPin) for _, pin in self.uses()]] if self.fqbn else []
+        return zlib.crc32(json.dumps([joints, motors, self.estop, *port]).encode())
+
+    @property
+    def title(self) -> str:
+        """The board, for people to read."""
+        return ":".join(self.fqbn.split(":")[:3]) or self.board
+
+    @property
+    def custom(self) -> list[JointWiring | MotorWiring]:
+        """The devices that the user's own code drives."""
+        devices: tuple[JointWiring | MotorWiring, ...] = (*self.joints, *self.motors)
+        return [device for device in devices if device.driver.name == CUSTOM]
+
+    @property
+    def bridges(self) -> list[tuple[int, Driver]]:
+        """Each H-bridge, with its motor's index."""
+        return [(m, d) for m, motor in enumerate(self.motors) for d in motor.drivers if d.pwm]
 
     @property
     def step_counted(self) -> dict[int, int]:
@@ -87,6 +130,17 @@ class Wiring:
     def edge_pins(self) -> list[str]:
         return [j.driver.pins[role] for j in self.joints for role in j.driver.edges]
 
+    def switches(self) -> Iterator[tuple[int, str, bool]]:
+        """Each one's bit in State.inputs, its pin, and whether it reads high when active."""
+        for j, joint in enumerate(self.joints):
+            for direction, pin in ((-1, joint.min_switch), (1, joint.max_switch)):
+                if pin:
+                    yield switch_bit(j, direction), pin, joint.normally_closed
+        if self.estop:
+            yield ESTOP_BIT, self.estop, True
+        if self.start:
+            yield START_BIT, self.start, False
+
     def uses(self) -> Iterator[tuple[str, str]]:
         """Each signal in words, with its pin."""
         for j in self.joints:
@@ -94,7 +148,10 @@ class Wiring:
             roles = {**sensor, "min switch": j.min_switch, "max switch": j.max_switch}
             yield from ((f"joint {j.name}'s {role}", pin) for role, pin in roles.items() if pin)
         for m in self.motors:
-            yield from ((f"motor {m.name}'s {role}", pin) for role, pin in m.driver.pins.items())
+            for n, driver in enumerate(m.drivers, 1):
+                which = f" (bridge {n})" * bool(m.followers)
+                for role, pin in driver.pins.items():
+                    yield f"motor {m.name}'s {role}{which}", pin
         buttons = {"the e-stop": self.estop, "the start button": self.start}
         yield from ((name, pin) for name, pin in buttons.items() if pin)
 
@@ -106,6 +163,16 @@ class Wiring:
         ):
             if not 1 <= count <= most:
                 raise WiringError(f"the rig has {count} {kind}; give it from 1 to {most}")
+        if len(self.bridges) > MAX_BRIDGES:
+            raise WiringError(f"the rig has {len(self.bridges)} bridges; use at most {MAX_BRIDGES}")
+        for device in self.custom:
+            if not self.fqbn:
+                raise WiringError(
+                    f'{device.name} is custom, which needs board.type = "arduino" and a '
+                    'board.fqbn, such as "arduino:avr:uno"'
+                )
+            if not re.fullmatch(r"[A-Za-z]\w*", device.name, re.ASCII):
+                raise WiringError(f"{device.name!r} cannot begin a function's name; rename it")
         users: dict[str, str] = {}
         for user, pin in self.uses():
             if pin in users:

@@ -25,6 +25,8 @@ MAX_CREEP_MS = 20_000
 # Each impossible encoder transition adds to a score that drains by one a millisecond.
 ERROR_SCORE = 128
 MAX_ERROR_SCORE = 8 * ERROR_SCORE
+QUEUE_SAMPLES = 8  # that may wait for a main loop. A power of two, so that counters may wrap
+SLOWEST_DEVICE_MS = 2  # for one call of the user's own code
 
 RECOVERABLE = (Fault.TRAVEL, Fault.SPEED, Fault.LOST_STEPS)  # by a safety reset
 OF_SENSORS = (Fault.ENCODER_ERRORS, *(fault for fault in Fault if fault >= Fault.NO_SENSOR))
@@ -61,7 +63,8 @@ class Board:
         self.mode = Mode.CREEP
         self.fault, self._culprit = Fault.NONE, 0
         self._hello = messages.Hello(messages.PROTOCOL_VERSION, wiring.fingerprint, boot)
-        self._codec = Codec(joints, motors, messages.TO_BOARD)
+        self_tests = [messages.SelfTest] if wiring.fqbn else []
+        self._codec = Codec(joints, motors, [*messages.TO_BOARD, *self_tests])
         self._outbox = bytearray()
         self._runner = PolicyRunner(program)
 
@@ -88,7 +91,7 @@ class Board:
         self._inputs = 0
         self._targets, self._duties = [0] * motors, [0] * motors
 
-        self._tick, self._since_tick_ms = 0, 0
+        self._tick, self._since_tick_ms, self._now_ms = 0, 0, 0
         self._command_age_ms, self._creep_ms, self._reply_ms = 0, 0, NO_REPLY
         self._send(self._hello)
 
@@ -118,6 +121,8 @@ class Board:
                     self._drive(message)
                 case messages.Aim():
                     self._runner.aim(message)
+                case messages.SelfTest():
+                    self._self_test(message)
                 case messages.Request():
                     self._send(messages.Ack(message.serial, self._serve(message)))
 
@@ -129,6 +134,7 @@ class Board:
         if self.status == Status.ARMED:
             self._watch_motion()
         self._since_tick_ms += 1
+        self._now_ms += 1
         if self._since_tick_ms >= self._period_ms:
             self._report()
         if self.status == Status.ARMED and self.mode == Mode.POLICY:
@@ -316,6 +322,13 @@ class Board:
             self._command_age_ms = age_ms
             if self.mode != Mode.POLICY:  # in which a Drive only shows that the host is alive
                 self._targets = list(drive.duties)
+
+    def _self_test(self, test: messages.SelfTest) -> None:
+        """As a sound port answers, for this board has no main loop to be late or to hang."""
+        ticks = self._now_ms & 0xFFFF
+        self._send(messages.Timing(ticks, ticks, 1, QUEUE_SAMPLES + 1 if test.hang else NO_REPLY))
+        if test.hang:
+            self.trip(Fault.WATCHDOG)
 
     def _serve(self, request: messages.Request) -> Result:
         match request:

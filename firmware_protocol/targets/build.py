@@ -1,6 +1,7 @@
 """The firmware for one wiring: as source files, as an image, or as an Arduino IDE sketch."""
 
 import re
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -25,14 +26,15 @@ def write_sources(
     program: Program | None = None,
     standalone: StandaloneConfig | None = None,
 ) -> None:
-    """Fills a folder with the core, the target's port, the generated headers, and any policy."""
+    """Fills a folder with the core, the target's port, the generated headers, any policy, and
+    the user's own code."""
     check_wiring(wiring)
     target = target_of(wiring)
     parts = ["core", target.PORT, *["policy"] * bool(program), *["standalone"] * bool(standalone)]
     files = {
         path.relative_to(_SKETCH).as_posix(): path.read_text(encoding="utf-8")
         for part in parts
-        for path in (_SKETCH / part).rglob("*.[ch]")
+        for path in (_SKETCH / part).rglob("*.[ch]*")
     }
     for kind, devices in (("sensor", wiring.joints), ("actuator", wiring.motors)):
         headers = sorted({device.driver.header for device in devices} - {""})
@@ -46,17 +48,21 @@ def write_sources(
         files["generated/program.h"] = program_header(program)
     if standalone:
         files["generated/standalone_config.h"] = standalone_header(standalone)
-    for name, text in files.items():
+    contents = {name: text.encode() for name, text in files.items()}
+    contents |= {f"rig/{name}": content for name, content in target.own_files().items()}
+    for name, content in contents.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
+        (folder / name).write_bytes(content)
 
 
 def build_image(
     wiring: Wiring, program: Program | None = None, standalone: StandaloneConfig | None = None
 ) -> Image:
     with tempfile.TemporaryDirectory(prefix="poise-") as name:
-        write_sources(wiring, Path(name), program, standalone)
-        return target_of(wiring).compile(Path(name))
+        sources = Path(name, "poise/src")
+        write_sources(wiring, sources, program, standalone)
+        shutil.copyfile(_SKETCH / "sketch.ino", sources.with_name("poise.ino"))
+        return target_of(wiring).compile(sources)
 
 
 def write_sketch(wiring: Wiring, folder: Path) -> Path:

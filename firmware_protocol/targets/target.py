@@ -1,7 +1,8 @@
 """What Poise needs of a family of boards."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
@@ -24,10 +25,20 @@ class MissingTool(ToolError):
 
 @dataclass(frozen=True)
 class Image:
-    intel_hex: str
+    intel_hex: str  # empty if its toolchain makes none
     flash_bytes: int
     ram_bytes: int  # without the stack
     warnings: str
+    files: Mapping[str, bytes] = field(default_factory=dict)  # all that an uploader may want
+
+    def as_file(self) -> tuple[str, bytes]:
+        """The whole program in one file, with the ending that says its format."""
+        if self.intel_hex:
+            return ".hex", self.intel_hex.encode("ascii")
+        for ending in (".uf2", ".merged.bin", ".ino.bin"):
+            for name in (name for name in self.files if name.endswith(ending)):
+                return Path(name).suffix, self.files[name]
+        raise ToolError("this board's core makes no single file; use `--sketch`, or upload it")
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,24 @@ class Target(ABC):
     PORT: ClassVar[str]  # the folder of sketch/ that joins the portable core to these chips
 
     wiring: Wiring
+
+    @property
+    def max_rate_hz(self) -> int:
+        return 500
+
+    @property
+    def native_usb(self) -> bool:
+        """The chip itself is on USB, so that baud means nothing. False if that is not known."""
+        return False
+
+    @property
+    def keeps_faults(self) -> bool:
+        """Whether a fault outlasts the power, as it must on a board that starts by itself."""
+        return True
+
+    def own_files(self) -> dict[str, bytes]:
+        """The user's code, by file name. Raises ToolError if some is missing."""
+        return {}
 
     @abstractmethod
     def check(self) -> None:
@@ -62,7 +91,7 @@ class Target(ABC):
 
     @abstractmethod
     def compile(self, sources: Path) -> Image:
-        """Raises ToolError."""
+        """`sources` is a sketch's `src` folder. Raises ToolError."""
 
     @abstractmethod
     def upload(self, image: Image, port: str) -> None:

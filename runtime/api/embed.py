@@ -42,7 +42,8 @@ def embed(
         refuse_virtual_policy(policy)
     for warning in check_policy(policy, rig):
         sink.on_warning(warning)
-    settings, wiring, task = rig.settings, wiring_of(rig.settings), metadata_of(policy).spec.task
+    settings, task = rig.settings, metadata_of(policy).spec.task
+    wiring = wiring_of(settings, rig.folder)
     uploads, standalone = not (hex_path or c_path), None
     if (uploads or hex_path) and (autostart or wiring.start):
         standalone = standalone_config(settings, own_task(policy, rig), task, autostart)

@@ -7,12 +7,13 @@ from msgspec import UNSET, UnsetType
 from runtime.config import Config
 from runtime.devices.absolute import As5600, Potentiometer
 from runtime.devices.actuator import Actuator
+from runtime.devices.custom import CustomMotor, CustomSensor
 from runtime.devices.dc_motor import DcMotor
 from runtime.devices.encoder import Encoder
 from runtime.devices.stepper import StepCount, Stepper
 
 # A motor's table is of the kind whose `KEY` it holds.
-AnyActuator = Annotated[Actuator, DcMotor, Stepper]
+AnyActuator = Annotated[Actuator, DcMotor, Stepper, CustomMotor]
 
 
 class SensorKeys(Config, frozen=True, kw_only=True):
@@ -24,4 +25,5 @@ class SensorKeys(Config, frozen=True, kw_only=True):
     encoder: Encoder | None = None
     as5600: As5600 | UnsetType = UNSET
     potentiometer: Potentiometer | UnsetType = UNSET
+    custom: CustomSensor | UnsetType = UNSET
     steps: StepCount | UnsetType = UNSET

@@ -10,7 +10,7 @@ from msgspec.structs import force_setattr
 from firmware_protocol.protocol.messages import BEND_POINTS
 from firmware_protocol.protocol.wiring import Driver, Reading
 from firmware_protocol.reference.angles import FULL_SCALE, MAX_TURN, USUAL_WIPER_TURN
-from runtime.config.values import Pin, pin_name
+from runtime.devices.pins import Pin, pin_name
 from runtime.devices.sensor import RULER_SHARE, Sensor
 from runtime.util.arrays import Reals
 
@@ -99,7 +99,7 @@ class Potentiometer(AbsoluteSensor, frozen=True):
             return None
         return (
             f"its reading hardly changed. Check that the wiper goes to pin {self.pin}, the track's "
-            "ends to 5 V and ground, and that the shaft turns with the joint"
+            "ends to the board's supply and ground, and that the shaft turns with the joint"
         )
 
     def explain_scale(self, measured: float) -> str | None:

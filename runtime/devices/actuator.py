@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 from typing import Annotated, ClassVar, NamedTuple, Self
 
+import numpy as np
 from msgspec import Meta
 from msgspec.structs import replace
 
+from firmware_protocol.protocol.integers import FULL_DUTY
 from firmware_protocol.protocol.wiring import Driver
 from runtime.config import Config
 from runtime.config.values import DeadBand, Duty, Name, Positive
 from runtime.util.arrays import Flags, Floats, Integers
+
+BRAKING_STOP_S, COASTING_STOP_S = 0.08, 0.4  # the first is about twice the nominal cart's
 
 
 class Variation(NamedTuple):
@@ -63,6 +67,11 @@ class Actuator(Config, frozen=True, kw_only=True):
     def free_speed(self) -> float:
         return self.free_speed_m_s or self.free_speed_rad_s or 0.0
 
+    @property
+    def has_back_emf(self) -> bool:
+        """Its push fades with speed, so that it needs a free speed to be simulated."""
+        return True
+
     def scaled(self, strength: float, speed: float) -> Self:
         factors = {"stall_force_n": strength, "stall_torque_n_m": strength}
         factors |= {"free_speed_m_s": speed, "free_speed_rad_s": speed}
@@ -74,6 +83,11 @@ class Actuator(Config, frozen=True, kw_only=True):
         raise NotImplementedError
 
     @property
+    def followers(self) -> tuple[Driver, ...]:
+        """The drivers of further motors on its joint, which get the same duty."""
+        return ()
+
+    @property
     def stop_time_s(self) -> float:
         """Stopping distance over speed in its safe state, until calibration has measured that."""
         raise NotImplementedError
@@ -81,6 +95,14 @@ class Actuator(Config, frozen=True, kw_only=True):
     def simulate(self, duties: Integers | Floats, variation: Variation) -> tuple[Floats, Floats]:
         """From thousandths of duty to a force and a damping on the joint. All are (rigs, ms)."""
         raise NotImplementedError
+
+    def beyond_dead_band(self, duties: Integers | Floats, variation: Variation) -> Floats:
+        """From thousandths of duty to the share of full effort that they give, with no sign."""
+        backwards, forwards = self.dead_bands
+        band = np.where(
+            duties < 0, backwards + variation.backwards_offset, forwards + variation.forwards_offset
+        ).clip(0.0, 0.9)
+        return np.maximum(np.abs(duties) / FULL_DUTY - band, 0.0) / (1 - band)
 
     def basis(self) -> dict[str, str | bool | float]:
         """The keys that a fit takes for granted, and whose change makes it stale."""

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
-from firmware_protocol.protocol.integers import FULL_DUTY
 from firmware_protocol.protocol.wiring import Driver
-from runtime.config.values import NonNegative, Pin, Positive, pin_name
-from runtime.devices.actuator import Actuator, Variation
+from runtime.config.values import NonNegative, Positive
+from runtime.devices.actuator import BRAKING_STOP_S, COASTING_STOP_S, Actuator, Variation
+from runtime.devices.pins import Pin, pin_name
 from runtime.util.arrays import Floats, Integers
 
 BRIDGE_PINS = {
@@ -22,7 +22,6 @@ BRIDGE_PINS = {
 # run above hearing, but no faster than the slowest common parts allow.
 L298N_PWM_HZ, PWM_HZ = 500, 20_000
 L298N_DROP_V = 2.0
-BRAKING_STOP_S, COASTING_STOP_S = 0.08, 0.4  # the first is about twice the nominal cart's
 SUPPLY_RATIOS = (0.75, 1.3)  # to the supply that a policy was trained for
 
 
@@ -30,20 +29,25 @@ class DcMotor(Actuator, frozen=True):
     KEY = "bridge"
 
     bridge: Literal["tb6612", "l298n", "pwm_dir", "two_pwm"]
-    pins: dict[str, Pin]
+    pins: dict[str, Pin] | tuple[dict[str, Pin], ...]  # several, for motors that pull together
     supply_v: Annotated[float, Meta(ge=1, le=100)]
     brakes: bool = True
+    inverted_pwm: bool | UnsetType = UNSET  # its PWM pins are low for on
     # These are used only in simulation.
     drop_v: NonNegative | None = None
     rated_v: Positive | None = None
 
     def __post_init__(self) -> None:
         roles = BRIDGE_PINS[self.bridge]
-        if sorted(role.lower() for role in self.pins) != sorted(roles):
+        if {tuple(sorted(map(str.lower, pins))) for pins in self._pins} != {tuple(sorted(roles))}:
             raise ValueError(f"the pins of a {self.bridge} bridge are {', '.join(roles)}")
         super().__post_init__()
         if self._drop_v >= self.supply_v:
             raise ValueError("the bridge drops all of supply_v; check it, and drop_v")
+
+    @property
+    def _pins(self) -> tuple[dict[str, Pin], ...]:
+        return (self.pins,) if isinstance(self.pins, dict) else self.pins
 
     @property
     def _drop_v(self) -> float:
@@ -56,13 +60,21 @@ class DcMotor(Actuator, frozen=True):
 
     @property
     def driver(self) -> Driver:
-        roles, given = BRIDGE_PINS[self.bridge], {k.lower(): v for k, v in self.pins.items()}
+        return self._driver_on(self._pins[0])
+
+    @property
+    def followers(self) -> tuple[Driver, ...]:
+        return tuple(map(self._driver_on, self._pins[1:]))
+
+    def _driver_on(self, pins: dict[str, Pin]) -> Driver:
+        roles, given = BRIDGE_PINS[self.bridge], {k.lower(): v for k, v in pins.items()}
         return Driver(
             self.bridge,
             "bridges.h",
             {role: pin_name(given[role]) for role in roles},
             pwm=("pwm",) if "pwm" in roles else roles,
             pwm_hz=L298N_PWM_HZ if self.bridge == "l298n" else PWM_HZ,
+            inverted=bool(self.inverted_pwm),
         )
 
     @property
@@ -71,11 +83,8 @@ class DcMotor(Actuator, frozen=True):
 
     def simulate(self, duties: Integers | Floats, variation: Variation) -> tuple[Floats, Floats]:
         """Inductance is left out: the current settles well within a physics step."""
-        strength, speed, backwards_offset, forwards_offset, other = variation
-        backwards, forwards = self.dead_bands
-        band = np.where(duties < 0, backwards + backwards_offset, forwards + forwards_offset)
-        band = band.clip(0.0, 0.9)
-        pulse = np.maximum(np.abs(duties) / FULL_DUTY - band, 0.0) / (1 - band)
+        strength, speed, _, _, other = variation
+        pulse = self.beyond_dead_band(duties, variation)
         # The other bridge is an L298N, or else one that brakes between pulses and drops nothing.
         drop_v = np.where(other, L298N_DROP_V * (not self._coasts_between_pulses), self._drop_v)
         volts = np.maximum(self.supply_v - drop_v, self.supply_v / 2)

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import UNSET, UnsetType
 
 from firmware_protocol.protocol.wiring import Driver
-from runtime.config.values import Pin, pin_name
+from runtime.devices.pins import Pin, pin_name
 from runtime.devices.sensor import RULER_SHARE, Sensor
 
 DEAD_CHANNEL_COUNTS = 2  # with one channel dead, the count steps to and fro between two values

@@ -13,8 +13,9 @@ from msgspec import Meta
 from firmware_protocol.protocol.integers import FULL_DUTY
 from firmware_protocol.protocol.wiring import Driver
 from runtime.config import Config
-from runtime.config.values import Duty, Pin, pin_name
+from runtime.config.values import Duty
 from runtime.devices.actuator import Actuator, Variation
+from runtime.devices.pins import Pin, pin_name
 from runtime.devices.sensor import RULER_SHARE, Sensor
 from runtime.util.arrays import Floats, Integers
 

@@ -7,6 +7,7 @@ from firmware_protocol.onboard.motion import AGREEMENT_RAD, JOG_RAMP_DUTY_PER_S,
 from firmware_protocol.onboard.program import ANGLE_PER_RAD
 from firmware_protocol.onboard.standalone import Home, Mechanics, SourceLimit, StandaloneConfig
 from firmware_protocol.protocol.integers import FULL_DUTY
+from firmware_protocol.targets.registry import target_of
 from runtime.embedding.program import source_of
 from runtime.rig import Settings, Task
 from runtime.rig.board_setup import (
@@ -17,6 +18,7 @@ from runtime.rig.board_setup import (
     sensor_configs,
     stepper_configs,
     stop_time_s,
+    wiring_of,
 )
 from runtime.rig.schema.terms import End
 from runtime.util import BadInput
@@ -30,6 +32,11 @@ def standalone_config(
     if own.grasp or any(end.function for end in own.ends):
         need = "grasp and ask for its object" if own.grasp else "call its Python function"
         raise BadInput(f"The task needs a host, to {need}; {remedy}.")
+    if autostart and not target_of(wiring := wiring_of(settings)).keeps_faults:
+        raise BadInput(
+            f"The {wiring.title} cannot keep a fault through a power cut, and would start again "
+            "after one; leave out --autostart, and give it a safety.start_pin."
+        )
     for name, joint in settings.joints.items():
         if autostart and joint.home == "here" and not joint.steps:  # those often have no other
             raise BadInput(

@@ -8,27 +8,40 @@ from msgspec.structs import replace
 from firmware_protocol.protocol import messages
 from firmware_protocol.protocol.codec import Codec
 from firmware_protocol.protocol.integers import wrap
-from firmware_protocol.protocol.messages import PROTOCOL_VERSION, Hello, Request, Result, State
+from firmware_protocol.protocol.messages import (
+    PROTOCOL_VERSION,
+    Hello,
+    Request,
+    Result,
+    State,
+    Timing,
+)
 from firmware_protocol.protocol.wiring import Wiring
-from runtime.faults import RigFault
+from runtime.faults import CUSTOM_REBOOT, CUSTOM_SILENCE, RigFault
 from runtime.link.ports import PORT_ERRORS, Port
 from runtime.util import BadInput
 
 BOOT_S = 3.0  # the longest that a board is deaf after a reset
+CUSTOM_BOOT_S = 20.0  # a library may take seconds to begin, as SimpleFOC does
 STALE_S = 0.28  # longer than a USB bridge can hold bytes, and shorter than a bootloader waits
 RESEND_S = 0.12  # longer than any round trip that the command watchdog lets pass
 ATTEMPTS = 10
+_PORT_SILENCE = (
+    " If you have, check that board.fqbn's options put `Serial` on this port, that the motors' PWM "
+    "leaves a timer free, and that no begin function of devices.cpp waits for ever."
+)
 
 
 class Link:
     def __init__(self, port: Port, wiring: Wiring) -> None:
         self._port, self._wiring = port, wiring
-        self._codec = Codec(len(wiring.joints), len(wiring.motors), messages.TO_HOST)
+        self._codec = Codec(len(wiring.joints), len(wiring.motors), (*messages.TO_HOST, Timing))
         self._states: deque[State] = deque()
         self._acks: dict[int, int] = {}
         self._hello: Hello | None = None
         self._serial = 0
         self._bytes_heard = self._frames_heard = 0
+        self._timing: Timing | None = None
         self._streaming = False
         self._newest_tick: int | None = None
 
@@ -36,7 +49,8 @@ class Link:
         """Raises BadInput unless the board speaks this protocol and was flashed for this wiring."""
         self._drop_stale_bytes()
         # Listen first: bytes sent while it boots would hold a Mega in its bootloader.
-        self._wait(lambda: self._frames_heard + self._codec.unknown_frames > 0, BOOT_S)
+        boot_s = CUSTOM_BOOT_S if self._wiring.custom else BOOT_S
+        self._wait(lambda: self._frames_heard + self._codec.unknown_frames > 0, boot_s)
         for _ in range(ATTEMPTS):
             if self._hello is None:  # a board that did not reset has to be asked
                 self.send(messages.Identify())
@@ -48,6 +62,8 @@ class Link:
                 if self._bytes_heard
                 else "The port is silent: no board, or no firmware on it.\n"
                 "Check it with `poise ports`, and flash the board with `poise flash`."
+                + _PORT_SILENCE
+                * bool(self._wiring.fqbn)
             )
         if not messages.OLDEST_VERSION <= self._hello.protocol <= PROTOCOL_VERSION:
             raise BadInput(
@@ -85,13 +101,22 @@ class Link:
         if (result := self.request(request)) != Result.OK:
             raise RigFault("refused", f"{type(request).__name__}, result {result}")
 
+    def self_test(self, hang: bool) -> Timing:
+        self._timing = None
+        for _ in range(ATTEMPTS):
+            self.send(messages.SelfTest(hang))
+            self._wait(lambda: self._timing is not None, RESEND_S)
+            if self._timing:
+                return self._timing
+        raise RigFault("link_lost")
+
     def states(self) -> list[State]:
         """Every state since the last call, oldest first. Waits for one."""
         if self._states:
             self._receive(wait=False)
         # A board that reboots is silent at first, so only a long silence is a lost link.
         elif not self._wait(lambda: bool(self._states), BOOT_S):
-            raise RigFault("link_lost")
+            raise RigFault("link_lost", detail=CUSTOM_SILENCE * bool(self._wiring.custom))
         return self.unread_states()
 
     def unread_states(self) -> list[State]:
@@ -139,7 +164,9 @@ class Link:
                         self._states.append(message)
                 case messages.Ack():
                     self._acks[message.serial] = message.result
+                case Timing():
+                    self._timing = message
                 case Hello() if self._streaming:
-                    raise RigFault("reboot")
+                    raise RigFault("reboot", detail=CUSTOM_REBOOT * bool(self._wiring.custom))
                 case Hello():
                     self._hello = message

@@ -18,7 +18,7 @@ from serial.tools.list_ports_common import ListPortInfo
 
 from firmware_protocol.onboard.program import Program
 from firmware_protocol.protocol.framing import MAX_FRAME_BYTES
-from firmware_protocol.targets.registry import TARGETS, UNSUPPORTED_BOARDS
+from firmware_protocol.targets.registry import LOOKALIKES, TARGETS
 from firmware_protocol.targets.target import DRIVER_REMEDY
 from runtime.rig import Rig
 from runtime.rig.calibration import CALIBRATION_FILE
@@ -70,7 +70,6 @@ class Flashable(Protocol):
 class SerialPort:
     def __init__(self, name: str, baud: int) -> None:
         self.virtual = not is_real(name)
-        _refuse_unsupported_board(name)
         try:
             self._serial = serial.serial_for_url(
                 name, baud, timeout=READ_TIMEOUT_S, write_timeout=WRITE_TIMEOUT_S, exclusive=True
@@ -155,7 +154,10 @@ def open_port(name: str | None, rig: Rig) -> Port:
         with needing_extra("The virtual port"):
             opener = entry_points(group="poise.ports")["virtual"].load()
         return opener(rig, name.partition(":")[2])
-    return SerialPort(name or only_board(), rig.settings.board.baud)
+    name = name or only_board()
+    if not rig.settings.board.fqbn:
+        refuse_lookalike(name)
+    return SerialPort(name, rig.settings.board.baud)
 
 
 def open_to_run(name: str | None, rig: Rig, uncalibrated: bool) -> Port:
@@ -175,6 +177,8 @@ def uncalibrated_message(
     rig: Rig, otherwise: str = "or pass --uncalibrated to trust rig.toml"
 ) -> str:
     lack = "has no calibration.json with all its directions and scales"
+    if rig.settings.board.fqbn:
+        lack += ", and the proof of this board"
     if not rig.virtual and is_from_virtual(Path(rig.folder or "", CALIBRATION_FILE)):
         lack = "has only a virtual rig's directions and scales in its calibration.json"
     return f"The rig {rig.name} {lack}.\nMeasure them with `poise calibrate`, {otherwise}."
@@ -195,16 +199,17 @@ def only_board() -> str:
 
 
 def unsupported_model(board: ListPortInfo) -> str | None:
-    return UNSUPPORTED_BOARDS.get((board.vid or 0, board.pid or 0))
+    """The name of a board that looks like an Uno or a Nano, but needs the Arduino port."""
+    return LOOKALIKES.get((board.vid or 0, board.pid or 0), (None,))[0]
 
 
-def _refuse_unsupported_board(name: str) -> None:
+def refuse_lookalike(name: str) -> None:
     for board in list_ports.comports():
-        model = unsupported_model(board)
+        model, fqbn = LOOKALIKES.get((board.vid or 0, board.pid or 0), (None, None))
         if model and (name.upper() == board.device or os.path.realpath(name) == board.device):
             raise BadInput(
-                f"{name} is an Arduino {model}, and Poise has no firmware for its chip.\n"
-                "Use an Uno R3 or a classic Nano (ATmega328P), or a Mega 2560."
+                f"{name} is an Arduino {model}, which has another chip than board.type says.\n"
+                f'In rig.toml\'s [board], set type = "arduino" and fqbn = "{fqbn}".'
             )
 
 

@@ -1,6 +1,7 @@
 """A rig's settings in the board's terms: pins, counts, milliseconds and thousandths of duty."""
 
 import math
+from pathlib import Path
 
 from firmware_protocol.protocol import messages
 from firmware_protocol.protocol.codec import Codec
@@ -20,8 +21,8 @@ from firmware_protocol.reference.board import MAX_CREEP_DUTY
 from firmware_protocol.reference.braking import BRAKE_WINDOW_MS
 from firmware_protocol.reference.stepping import RATE_SHIFT
 from firmware_protocol.targets.registry import check_wiring, target_of
-from runtime.config.values import pin_name
 from runtime.devices.absolute import AbsoluteSensor
+from runtime.devices.pins import pin_name
 from runtime.devices.stepper import Stepper
 from runtime.rig.schema.hardware import Joint
 from runtime.rig.schema.settings import Settings
@@ -40,7 +41,8 @@ MOST_LAG = {"m": 0.008, "rad": 0.15}  # of a joint behind its stepper: more than
 BITS_PER_BYTE, MAX_U16 = 10, 0xFFFF
 
 
-def wiring_of(settings: Settings) -> Wiring:
+def wiring_of(settings: Settings, folder: str | None = None) -> Wiring:
+    """The rig's folder is needed only to build firmware."""
     joints = []
     for name, joint in settings.joints.items():
         wired = JointWiring(name, joint.sensor.driver)
@@ -49,21 +51,29 @@ def wiring_of(settings: Settings) -> Wiring:
             wired = JointWiring(name, wired.driver, *pins, switches.normally_closed)
         joints.append(wired)
     motors = [
-        MotorWiring(name, list(settings.joints).index(motor.joint), motor.driver)
+        MotorWiring(name, list(settings.joints).index(motor.joint), motor.driver, motor.followers)
         for name, motor in settings.motors.items()
     ]
     board, safety = settings.board, settings.safety
-    buttons = (None if p is None else pin_name(p) for p in (safety.estop_pin, safety.start_pin))
-    return Wiring(board.type, board.baud, tuple(joints), tuple(motors), *buttons)
+    estop, start = (
+        None if p is None else pin_name(p) for p in (safety.estop_pin, safety.start_pin)
+    )
+    port = board.fqbn or "", tuple(board.libraries or ()), Path(folder) if folder else None
+    return Wiring(board.type, board.baud, tuple(joints), tuple(motors), estop, start, *port)
 
 
 def check_board(settings: Settings) -> None:
     """Raises WiringError unless the board can serve this rig."""
-    check_wiring(wiring_of(settings))
+    check_wiring(wiring := wiring_of(settings))
+    target = target_of(wiring)
+    if settings.board.rate_hz > target.max_rate_hz:
+        raise WiringError(
+            f"board.rate_hz can be at most {target.max_rate_hz} on the {wiring.title}"
+        )
     codec = Codec(len(settings.joints), len(settings.motors), messages.TO_HOST)
     baud = (codec.frame_bytes(State) + codec.frame_bytes(Ack)) * BITS_PER_BYTE
     baud *= round(settings.board.rate_hz)
-    if baud > settings.board.baud:
+    if baud > settings.board.baud and not target.native_usb:
         raise WiringError(f"board.rate_hz needs {baud} baud or more; raise baud or lower the rate")
     for m, motor in settings.steppers.items():
         if problem := step_rate_problem(settings, motor):
@@ -106,7 +116,12 @@ def edges_per_s(settings: Settings) -> float:
 def _edges_per_s(settings: Settings, name: str) -> float:
     joint, steppers = settings.joints[name], settings.steppers.values()
     speed = next((top_speed(settings, m) for m in steppers if m.joint == name), joint.max_speed)
-    return speed * joint.counts_per_unit * joint.sensor.interrupts_per_count
+    share = joint.sensor.interrupts_per_count
+    return speed * joint.counts_per_unit * (share and max(share, _least_decoding(settings) / 4))
+
+
+def _least_decoding(settings: Settings) -> int:
+    return 2 if settings.board.fqbn else 1  # the Arduino port decodes x1 as x2
 
 
 def encoder_warnings(settings: Settings) -> list[str]:
@@ -119,9 +134,10 @@ def encoder_warnings(settings: Settings) -> list[str]:
     spare_share = (ceiling_per_s - most_per_s + rates[name]) / rates[name]
     needed = 4 * settings.joints[name].sensor.interrupts_per_count * spare_share
     decoding = f'give the encoder of {name} decoding = "x{2 if needed >= 2 else 1}", or '
+    helps = needed >= _least_decoding(settings)
     return [
         f"At their speed limits the encoders make {most_per_s:,.0f} edges a second, and the board "
-        f"counts {ceiling_per_s:,}. To mend that, {decoding * (needed >= 1)}lower the joints' "
+        f"counts {ceiling_per_s:,}. To mend that, {decoding * helps}lower the joints' "
         "max_speed keys, or use coarser encoders."
     ]
 

@@ -62,7 +62,12 @@ class Calibration(Config, frozen=True):
         return convert(_overlaid(msgspec.to_builtins(self), changes), Calibration)
 
     def covers(self, settings: Settings) -> bool:
-        """Whether every direction and scale of the rig has been measured."""
+        """Whether every direction and scale has been measured, on a board that is proved."""
+        proof = self.steps.get("board")
+        if settings.board.fqbn and not (
+            isinstance(proof, dict) and proof.get("fqbn") == settings.board.fqbn
+        ):
+            return False
         sensed = [name for name, joint in settings.joints.items() if not joint.steps]
         encoders = [self.joints.get(name, MeasuredJoint()).encoder for name in sensed]
         motors = [self.motors.get(name, MeasuredMotor()) for name in settings.motors]

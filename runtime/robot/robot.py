@@ -13,7 +13,7 @@ from firmware_protocol.protocol.integers import FULL_DUTY, wrap
 from firmware_protocol.protocol.messages import Arm, Clear, Fault, Mode, Result, State, Status
 from firmware_protocol.reference.braking import LONGEST_BRAKING_MS
 from runtime.devices.actuator import Actuator
-from runtime.faults import STEPPER_STALL, RigFault, fault_name
+from runtime.faults import CUSTOM_READS, STEPPER_STALL, RigFault, fault_name
 from runtime.link.link import ATTEMPTS, Link
 from runtime.link.ports import Port
 from runtime.rig import Settings, board_setup
@@ -62,6 +62,7 @@ class Robot:
         self._sensors: dict[int, object] = {}  # what each absolute one was last configured with
         self._waited_s = 0.0  # for the operator
         self._link = Link(port, board_setup.wiring_of(settings))
+        self.now_s = port.now_s  # by the host's clock
         self._watch = watch
         self._after_read: Callable[[], None] = lambda: None
         self._tick: Tick | None = None
@@ -227,6 +228,9 @@ class Robot:
     def has_policy(self, fingerprint: int) -> bool:
         return self._link.request(messages.HasPolicy(fingerprint=fingerprint)) == Result.OK
 
+    def self_test(self, hang: bool = False) -> messages.Timing:
+        return self._link.self_test(hang)
+
     def aim(self, goal: int, place: int) -> None:
         self._link.send(messages.Aim(goal, place))
 
@@ -336,6 +340,11 @@ class Robot:
     def fault_of(self, state: State) -> RigFault:
         names = list(self.settings.motors) if state.fault in MOTOR_FAULTS else self.names
         known = state.fault not in BOARD_FAULTS and state.culprit < len(names)
-        stepped = state.fault == Fault.STALL and state.culprit in self.settings.steppers
-        culprit = names[state.culprit] if known else ""
-        return RigFault(fault_name(state.fault), culprit, STEPPER_STALL if stepped else "")
+        culprit, detail = names[state.culprit] if known else "", ""
+        if state.fault == Fault.STALL and state.culprit in self.settings.steppers:
+            detail = STEPPER_STALL
+        elif state.fault == Fault.ENCODER_ERRORS and known and self.joints[state.culprit].custom:
+            detail = CUSTOM_READS
+        elif state.fault == Fault.BAD_PIN:
+            culprit = f"pin {state.culprit}"
+        return RigFault(fault_name(state.fault), culprit, detail)

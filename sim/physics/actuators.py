@@ -13,11 +13,13 @@ STALL_KEYS = {"m": "stall_force_n", "rad": "stall_torque_n_m"}
 
 def check_strengths(rig: Rig) -> None:
     for m, (name, motor) in enumerate(rig.settings.motors.items()):
-        if m not in rig.settings.steppers and not (motor.stall and motor.free_speed):
+        has_speed = motor.free_speed or not motor.has_back_emf
+        if m not in rig.settings.steppers and not (motor.stall and has_speed):
             unit = rig.settings.joints[motor.joint].unit
+            keys = STALL_KEYS[unit] + f" and free_speed_{unit}_s" * motor.has_back_emf
             raise BadInput(
                 f"The rig {rig.name} doesn't say how strong motors.{name} is; "
-                f"to simulate it, add {STALL_KEYS[unit]} and free_speed_{unit}_s to its rig.toml."
+                f"to simulate it, add {keys} to its rig.toml."
             )
 
 

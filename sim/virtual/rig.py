@@ -82,7 +82,7 @@ class VirtualRig:
         self._sensor_signs = [-1 if joint.sensor.reversed else 1 for joint in self._joints]
         self._motor_signs = [-1 if motor.reversed else 1 for motor in self._motors]
         self._switches_at = [j.travel / 2 if j.limit_switches else math.inf for j in self._joints]
-        self._wiring, self._new_board = wiring_of(settings), board
+        self._wiring, self._new_board = wiring_of(settings, rig.folder), board
         self._tap_to_board = Codec(len(self._joints), len(self._motors), [Arm])
         self._tap_to_host = Codec(len(self._joints), len(self._motors), [State])
         self._driven, self._stepped = settings.driven_indices, bool(settings.steppers)

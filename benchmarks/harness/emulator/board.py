@@ -2,28 +2,43 @@
 
 import functools
 import pickle
+import struct
+from dataclasses import replace
 
-from benchmarks.harness.emulator.bridges import BridgeReader, is_enabled
+from benchmarks.harness.emulator.bridges import BridgeReader, is_driven_high, is_enabled
 from benchmarks.harness.emulator.chip import CYCLES_PER_MS, Chip, edge, flash_of
 from firmware_protocol.protocol.integers import wrap
-from firmware_protocol.protocol.messages import ESTOP_BIT, START_BIT, switch_bit
+from firmware_protocol.protocol.wiring import CUSTOM
 from firmware_protocol.reference import angles
 from firmware_protocol.reference.stepping import RATE_SHIFT
 from firmware_protocol.targets.avr.chips import CHIPS
 from firmware_protocol.targets.build import build_image
+from firmware_protocol.targets.registry import target_of
 
 _LEVELS = ((0, 0), (1, 0), (1, 1), (0, 1))  # of A and B; counts rise while A leads
 SUPPLY_MV, STATUS_REGISTER = 5000, 0x0B
+SHIELD_ADDRESS, SHIELD_M1 = 0x60, (8, 10, 9)  # its channels for PWM, IN1 and IN2
+SPI_TURN, SPI_ERROR = 1 << 14, 1 << 14
 _images = {}
 
 
 def image_for(wiring, program=None, standalone=None):
     """What `build_image` gives, built only once."""
     embedded = pickle.dumps((program, standalone))
-    key = (wiring.board, wiring.baud, wiring.fingerprint, wiring.start, embedded)
+    code = tuple(target_of(wiring).own_files().items())
+    key = (wiring.board, wiring.fqbn, wiring.baud, wiring.fingerprint, wiring.start, embedded, code)
     if key not in _images:
         _images[key] = build_image(wiring, program, standalone)
     return _images[key]
+
+
+def on_port(wiring):
+    """The same board and pins, with the Arduino port for firmware."""
+    return replace(wiring, board="arduino", fqbn=f"arduino:avr:{wiring.board}")
+
+
+def chip_name(wiring):
+    return wiring.fqbn.split(":")[2] if wiring.fqbn else wiring.board
 
 
 class EmulatedBoard:
@@ -31,17 +46,21 @@ class EmulatedBoard:
 
     So the firmware acts on a sample early in the next step, and `outputs` shows the result one
     step later than the Python board does. Bytes take their time on the wire, both ways.
+
+    A custom sensor is an AS5048A on SPI, and a custom motor is on M1 of an Adafruit Motor Shield V2.
     """
 
     def __init__(self, wiring, chip=None):
-        self.wiring = wiring
-        self.chip = chip or Chip(CHIPS[wiring.board].mcu, flash_of(image_for(wiring).intel_hex))
-        pins = CHIPS[wiring.board].pins
-        self._encoders, self._wipers, self._magnetic = {}, {}, None
+        self.wiring, self._name = wiring, chip_name(wiring)
+        self.chip = chip or Chip(CHIPS[self._name].mcu, flash_of(image_for(wiring).intel_hex))
+        pins = CHIPS[self._name].pins
+        self._encoders, self._wipers, self._magnetic, self._on_spi = {}, {}, None, None
         for j, driver in enumerate(joint.driver for joint in wiring.joints):
             if driver.i2c_address:
-                self._magnetic, self.as5600 = j, self.chip.add_as5600()
+                self._magnetic, self.as5600 = j, self.chip.add_i2c(driver.i2c_address)
                 self.as5600.answers = False  # until it has an angle to give
+            elif driver.name == CUSTOM:
+                self._on_spi, self._spi = j, self.chip.add_spi()
             elif driver.analog:
                 self._wipers[j] = int(driver.pins["pin"][1:])
             elif driver.pins:
@@ -52,23 +71,17 @@ class EmulatedBoard:
             if motor.driver.steps
         }
         self._steps_before = dict.fromkeys(self.drivers, 0)
-        self._switches = [  # its bit, its pin, and its level while idle
-            (switch_bit(j, direction), pins[name], not joint.normally_closed)
-            for j, joint in enumerate(wiring.joints)
-            for direction, name in ((-1, joint.min_switch), (1, joint.max_switch))
-            if name
-        ]
-        if wiring.estop:
-            self._switches.append((ESTOP_BIT, pins[wiring.estop], False))
-        if wiring.start:
-            self._switches.append((START_BIT, pins[wiring.start], True))
-        self._bridges = BridgeReader(self.chip.registers, wiring)
+        self._on_shield = [m for m, each in enumerate(wiring.motors) if each in wiring.custom]
+        self.shield = self.chip.add_i2c(SHIELD_ADDRESS) if self._on_shield else None
+        # Each one's bit, its pin, and its level while idle
+        self._switches = [(bit, pins[name], not high) for bit, name, high in wiring.switches()]
+        self._bridges = BridgeReader(self.chip.registers, replace(wiring, board=self._name))
         self._positions = [(0, 0)] * len(wiring.joints)  # each encoder's count and errors
         self._inputs = 0
         levels = [edge(0, pin, False) for encoder in self._encoders.values() for pin in encoder]
         levels += [edge(0, pin, idle) for _, pin, idle in self._switches]
         self.chip.run(0, b"".join(levels))
-        self.chip.run_to_interrupts()  # which the firmware enables as it starts its tick
+        self.chip.run_to_tick(bool(wiring.fqbn))
 
     @property
     def bridges(self):
@@ -80,11 +93,22 @@ class EmulatedBoard:
         outputs = [bridge.duty for bridge in self._bridges.read()]
         for m, driver in self.drivers.items():
             outputs[m] = driver.steps - self._steps_before[m] << RATE_SHIFT
+        for m in self._on_shield:
+            pwm, in1, in2 = map(self._shield_output, SHIELD_M1)
+            outputs[m] = round(1000 * pwm * (in1 - in2)) * self._is_enabled(m)
         return outputs
+
+    def _shield_output(self, channel):
+        on, off = struct.unpack_from("<HH", self.shield.registers, 6 + 4 * channel)
+        return 0 if off >= 4096 else 1 if on >= 4096 else (off - on) % 4096 / 4096
+
+    def _is_enabled(self, m):
+        pin = self.wiring.motors[m].driver.pins.get("enable")
+        return not pin or is_driven_high(self.chip.registers, CHIPS[self._name].pins[pin])
 
     @property
     def holding(self):
-        board, drivers = self.wiring.board, (motor.driver for motor in self.wiring.motors)
+        board, drivers = self._name, (motor.driver for motor in self.wiring.motors)
         return [each.steps and is_enabled(self.chip.registers, board, each) for each in drivers]
 
     def receive(self, data):
@@ -98,13 +122,15 @@ class EmulatedBoard:
         positions = list(zip(sample.counts, sample.encoder_errors, strict=True))
         for j, pins in self._encoders.items():
             if (now := positions[j]) != (last := self._positions[j]):
-                phase = (last[0] + 2 * last[1]) % 4
-                edges += _encoder_edges(pins, phase, now[0] - last[0], now[1] - last[1])
+                edges += _packed_edges(pins, *_move(last, now))
         self._positions, self._inputs = positions, sample.inputs
         for j, channel in self._wipers.items():  # simavr takes 1023 for the supply, not 1024
             self.chip.set_analog(channel, -(-(sample.counts[j] // 4) * SUPPLY_MV // 1023))
         if self._magnetic is not None:
             self._set_as5600(sample.counts[self._magnetic])
+        if (j := self._on_spi) is not None:  # mounted at any angle, and failing with an encoder
+            word = (sample.counts[j] + 5000) % SPI_TURN | SPI_ERROR * (sample.encoder_errors[j] > 0)
+            self._spi.value = word | word.bit_count() % 2 << 15
         for m, driver in self.drivers.items():
             self._steps_before[m] = driver.steps
         self.chip.run(CYCLES_PER_MS, edges)
@@ -119,7 +145,7 @@ class EmulatedBoard:
 
     def reset(self):
         self.chip.reset()
-        self.chip.run_to_interrupts()
+        self.chip.run_to_tick(bool(self.wiring.fqbn))
 
     def _switch_edges(self, inputs):
         return b"".join(
@@ -127,6 +153,20 @@ class EmulatedBoard:
             for bit, pin, idle in self._switches
             if (inputs ^ self._inputs) & bit
         )
+
+
+def encoder_edges(pins, last, now):
+    """Each one's cycle, pin, level and whether it is a glitch, between two counts and errors."""
+    return _encoder_edges(pins, *_move(last, now))
+
+
+def _move(last, now):
+    return (last[0] + 2 * last[1]) % 4, now[0] - last[0], now[1] - last[1]
+
+
+@functools.cache
+def _packed_edges(*move):
+    return b"".join(edge(*each) for each in _encoder_edges(*move))
 
 
 @functools.cache
@@ -139,5 +179,5 @@ def _encoder_edges(pins, phase, counts, errors):
         before, phase = _LEVELS[phase], (phase + shift) % 4
         for pin, old, new in zip(pins, before, _LEVELS[phase], strict=True):
             if old != new:
-                edges.append(edge(cycle, pin, new, glitch=shift == 2))
-    return b"".join(edges)
+                edges.append((cycle, pin, new, shift == 2))
+    return edges

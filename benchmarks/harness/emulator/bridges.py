@@ -4,6 +4,7 @@ Addresses and truth tables are the data sheets'. simavr makes no usable edges in
 modes, so PWM is read from the registers.
 """
 
+from functools import partial
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -31,7 +32,7 @@ class BridgeReader:
 
     def __init__(self, registers, wiring):
         self._registers, self._wiring, self._decoded = registers, wiring, {}
-        chip, addresses = CHIPS[wiring.board], set()
+        chip, addresses = CHIPS[wiring.board], {_PIN_REGISTERS["B"] + 1}  # as there must be one
         for name in (name for motor in wiring.motors for name in motor.driver.pins.values()):
             port = _PIN_REGISTERS[chip.pins[name].port]
             addresses |= {port + 1, port + 2}
@@ -43,14 +44,18 @@ class BridgeReader:
     def read(self):
         state = self._state_of(self._registers)
         if state not in self._decoded:
-            board, motors = self._wiring.board, self._wiring.motors
-            self._decoded[state] = [_bridge(self._registers, board, motor) for motor in motors]
+            signal = partial(_signal, self._registers, CHIPS[self._wiring.board])
+            self._decoded[state] = [bridge_of(m.driver, signal) for m in self._wiring.motors]
         return self._decoded[state]
 
 
 def pulled_up(registers, pin):
     direction, output = _port_bits(registers, pin)
     return bool(output and not direction)
+
+
+def is_driven_high(registers, pin):
+    return all(_port_bits(registers, pin))
 
 
 def is_enabled(registers, board, driver):
@@ -61,22 +66,22 @@ def is_enabled(registers, board, driver):
     return not direction or output == driver.options[0]
 
 
-def _bridge(registers, board, motor):
-    if motor.driver.steps:
+def bridge_of(driver, signal_at):
+    """`signal_at` gives a pin's Signal, or None while it floats."""
+    if not driver.pwm:
         return Bridge(0, "brake")
-    signals = {
-        role: _signal(registers, CHIPS[board], pin) for role, pin in motor.driver.pins.items()
-    }
+    signals = {role: signal_at(pin) for role, pin in driver.pins.items()}
     if None in signals.values():
         return Bridge(0, "floating")
     high = {role: signal.high for role, signal in signals.items()}
-    if motor.driver.name == "pwm_dir":
+    high |= {role: 1 - high[role] for role in driver.pwm if driver.inverted}
+    if driver.name == "pwm_dir":
         duty, brakes = high["pwm"] * (2 * high["dir"] - 1), True
-    elif motor.driver.name == "two_pwm":
+    elif driver.name == "two_pwm":
         duty, brakes = high["in1"] - high["in2"], 1 in high.values()
     else:
         duty = high["pwm"] * (high["in1"] - high["in2"])
-        if motor.driver.name == "tb6612":
+        if driver.name == "tb6612":
             brakes = high["in1"] or high["in2"]
         else:
             brakes = high["pwm"] == 1 and high["in1"] == high["in2"]
@@ -106,6 +111,8 @@ def _pwm(registers, timer, index):
     base = _CONTROL_REGISTERS[timer]
     mode = registers[base] & 3 | registers[base + 1] >> 1 & 12
     prescalers = (0, 1, 8, 32, 64, 128, 256, 1024) if timer == 2 else (0, 1, 8, 64, 256, 1024)
+    if (timer, mode) == (0, 3):  # fast PWM, as the Arduino core leaves it for millis()
+        return Signal((registers[base + 3 + index] + 1) / 256, CLOCK_HZ / 64 / 256)
     if timer in (0, 2):
         assert mode == 1, "only phase-correct PWM is decoded"
         top, compare = 255, registers[base + 3 + index]

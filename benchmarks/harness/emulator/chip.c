@@ -32,7 +32,9 @@ typedef struct {
     int was_reset;
     avr_ioport_t *ports[MAX_PORTS];
     StepDriver drivers[MAX_DRIVERS];
-    As5600 as5600;
+    I2cDevice i2c[2];
+    int i2c_count;
+    SpiDevice spi;
 } Chip;
 
 typedef struct {
@@ -241,16 +243,23 @@ int chip_run(Chip *chip, uint32_t cycles, const Edge *unsorted, int count) {
     return is_alive(chip->avr);
 }
 
-// Gives whether the program enabled interrupts within the time.
-int chip_run_to_interrupts(Chip *chip, uint32_t cycles) {
+// The Arduino core enables interrupts long before the port starts its timer, which is just before
+// it starts its watchdog.
+static int has_started(const Chip *chip, int is_port) {
+    enum { WDTCSR = 0x60, WDE_AND_30_MS = 0x09 };
+    return chip->avr->sreg[S_I] && (!is_port || chip->avr->data[WDTCSR] == WDE_AND_30_MS);
+}
+
+// Gives whether the program started its tick within the time.
+int chip_run_to_tick(Chip *chip, uint32_t cycles, int is_port) {
     avr_t *avr = chip->avr;
     chip->until = avr->cycle + cycles;
-    while (!avr->sreg[S_I] && avr->cycle < chip->until && is_alive(avr)) {
-        run_burst(chip, chip->until);
+    while (!has_started(chip, is_port) && avr->cycle < chip->until && is_alive(avr)) {
+        run_burst(chip, is_port ? avr->cycle + 100 : chip->until);
     }
     chip->until = chip->step_began_at = avr->cycle;
     chip->counters.longest_step_cycles = 0;
-    return avr->sreg[S_I];
+    return has_started(chip, is_port);
 }
 
 // Sends the main program into an endless loop in the last word of flash.
@@ -282,9 +291,14 @@ StepDriver *chip_add_driver(Chip *chip, int m, const uint8_t step[2], const uint
     return &chip->drivers[m];
 }
 
-As5600 *chip_add_as5600(Chip *chip) {
-    as5600_attach(&chip->as5600, chip->avr);
-    return &chip->as5600;
+I2cDevice *chip_add_i2c(Chip *chip, int address) {
+    i2c_attach(&chip->i2c[chip->i2c_count], chip->avr, address);
+    return &chip->i2c[chip->i2c_count++];
+}
+
+SpiDevice *chip_add_spi(Chip *chip) {
+    spi_attach(&chip->spi, chip->avr);
+    return &chip->spi;
 }
 
 void chip_set_analog(Chip *chip, int channel, int millivolts) {

@@ -7,7 +7,7 @@ import struct
 import subprocess
 import tempfile
 import weakref
-from ctypes import POINTER, c_char_p, c_int, c_uint8, c_uint32, c_uint64, c_void_p
+from ctypes import POINTER, c_char_p, c_int, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 
 CYCLES_PER_MS = 16_000
@@ -34,7 +34,7 @@ class StepDriver(ctypes.Structure):
     )
 
 
-class As5600(ctypes.Structure):
+class I2cDevice(ctypes.Structure):
     _fields_ = (
         ("registers", c_uint8 * 256),
         *((name, c_uint8) for name in ("answers", "pointer", "awaits_pointer", "stuck")),
@@ -54,7 +54,8 @@ def library():
     shim.chip_run.argtypes = [c_void_p, c_uint32, c_char_p, c_int]
     shim.chip_counters.restype = POINTER(Counters)
     shim.chip_add_driver.restype = POINTER(StepDriver)
-    shim.chip_add_as5600.restype = POINTER(As5600)
+    shim.chip_add_i2c.restype = POINTER(I2cDevice)
+    shim.chip_add_spi.restype = POINTER(c_uint16)
     return shim
 
 
@@ -97,8 +98,12 @@ class Chip:
         pins = (bytes([ord(pin.port), pin.bit]) for pin in (step, direction))
         return self._shim.chip_add_driver(self._chip, m, *pins).contents
 
-    def add_as5600(self):
-        return self._shim.chip_add_as5600(self._chip).contents
+    def add_i2c(self, address):
+        return self._shim.chip_add_i2c(self._chip, address).contents
+
+    def add_spi(self):
+        """Gives the word that it answers each transfer with."""
+        return self._shim.chip_add_spi(self._chip).contents
 
     def set_analog(self, channel, millivolts):
         self._shim.chip_set_analog(self._chip, channel, millivolts)
@@ -108,9 +113,9 @@ class Chip:
         alive = self._shim.chip_run(self._chip, cycles, edges, len(edges) // _EDGE.size)
         assert alive, "the emulated chip crashed"
 
-    def run_to_interrupts(self):
-        enabled = self._shim.chip_run_to_interrupts(self._chip, 3000 * CYCLES_PER_MS)
-        assert enabled, "the firmware did not start"
+    def run_to_tick(self, is_port=False):
+        started = self._shim.chip_run_to_tick(self._chip, 3000 * CYCLES_PER_MS, is_port)
+        assert started, "the firmware did not start"
 
     def reset(self):
         self._shim.chip_reset(self._chip)

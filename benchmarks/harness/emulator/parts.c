@@ -1,9 +1,8 @@
 #include "parts.h"
 
 #include <simavr/avr_ioport.h>
+#include <simavr/avr_spi.h>
 #include <simavr/avr_twi.h>
-
-enum { AS5600_ADDRESS = 0x36 };
 
 static void note_shortest(uint32_t *shortest, uint64_t cycles) {
     if (cycles < *shortest) *shortest = cycles;
@@ -46,36 +45,54 @@ static avr_irq_t *bus_irq(avr_t *avr, int which) {
 
 static void on_bus(avr_irq_t *irq, uint32_t value, void *param) {
     (void)irq;
-    As5600 *sensor = param;
+    I2cDevice *device = param;
     avr_twi_msg_irq_t heard = {.u.v = value};
     uint8_t kind = heard.u.twi.msg, address = heard.u.twi.addr, reply = TWI_COND_ACK, data = 1;
-    if (!sensor->answers || address >> 1 != AS5600_ADDRESS || kind & TWI_COND_STOP) return;
+    if (!device->answers || address >> 1 != device->address || kind & TWI_COND_STOP) return;
     if (kind & TWI_COND_START) {
-        sensor->awaits_pointer = 1;
+        device->awaits_pointer = 1;
     } else if (kind & TWI_COND_READ) {
         reply = TWI_COND_READ;
-        data = sensor->registers[sensor->pointer++];
-    } else if (sensor->awaits_pointer) {
-        sensor->pointer = heard.u.twi.data;
-        sensor->awaits_pointer = 0;
+        data = device->registers[device->pointer++];
+    } else if (device->awaits_pointer) {
+        device->pointer = heard.u.twi.data;
+        device->awaits_pointer = 0;
     } else {
-        sensor->registers[sensor->pointer++] = heard.u.twi.data;
+        device->registers[device->pointer++] = heard.u.twi.data;
     }
-    avr_raise_irq(bus_irq(sensor->avr, TWI_IRQ_INPUT), avr_twi_irq_msg(reply, address, data));
+    avr_raise_irq(bus_irq(device->avr, TWI_IRQ_INPUT), avr_twi_irq_msg(reply, address, data));
 }
 
 // simavr has no lines to hold low, so the interrupt that each new status brings is withheld.
 static void on_status(avr_irq_t *irq, uint32_t value, void *param) {
     (void)irq, (void)value;
-    As5600 *sensor = param;
-    for (avr_io_t *io = sensor->avr->io_port; io && sensor->stuck; io = io->next) {
+    I2cDevice *device = param;
+    for (avr_io_t *io = device->avr->io_port; io && device->stuck; io = io->next) {
         if (io->irq_ioctl_get != (uint32_t)AVR_IOCTL_TWI_GETIRQ(0)) continue;
-        avr_regbit_clear(sensor->avr, ((avr_twi_t *)io)->twi.enable);
+        avr_regbit_clear(device->avr, ((avr_twi_t *)io)->twi.enable);
     }
 }
 
-void as5600_attach(As5600 *sensor, avr_t *avr) {
-    *sensor = (As5600){.avr = avr, .answers = 1};
-    avr_irq_register_notify(bus_irq(avr, TWI_IRQ_OUTPUT), on_bus, sensor);
-    avr_irq_register_notify(bus_irq(avr, TWI_IRQ_STATUS), on_status, sensor);
+void i2c_attach(I2cDevice *device, avr_t *avr, uint8_t address) {
+    *device = (I2cDevice){.avr = avr, .address = address, .answers = 1};
+    avr_irq_register_notify(bus_irq(avr, TWI_IRQ_OUTPUT), on_bus, device);
+    avr_irq_register_notify(bus_irq(avr, TWI_IRQ_STATUS), on_status, device);
+}
+
+static avr_irq_t *spi_irq(avr_t *avr, int which) {
+    return avr_io_getirq(avr, AVR_IOCTL_SPI_GETIRQ(0), which);
+}
+
+static void on_spi_byte(avr_irq_t *irq, uint32_t value, void *param) {
+    (void)irq, (void)value;
+    SpiDevice *device = param;
+    if (!device->second) device->shifting = device->frame;
+    uint8_t byte = device->second ? device->shifting & 0xFF : device->shifting >> 8;
+    device->second = !device->second;
+    avr_raise_irq(spi_irq(device->avr, SPI_IRQ_INPUT), byte);
+}
+
+void spi_attach(SpiDevice *device, avr_t *avr) {
+    *device = (SpiDevice){.avr = avr};
+    avr_irq_register_notify(spi_irq(avr, SPI_IRQ_OUTPUT), on_spi_byte, device);
 }

@@ -17,6 +17,7 @@ from firmware_protocol.protocol.messages import (
     Result,
     Start,
     State,
+    Timing,
 )
 from firmware_protocol.reference.board import Sample
 
@@ -40,7 +41,7 @@ class Bench:
     def __init__(self, board, wiring):
         self.board, self.wiring = board, wiring
         joints = len(wiring.joints)
-        self.codec = Codec(joints, len(wiring.motors), TO_HOST)
+        self.codec = Codec(joints, len(wiring.motors), (*TO_HOST, Timing))
         self.counts, self.errors, self.inputs = [0] * joints, [0] * joints, 0
         self.speeds = [0] * joints  # counts a millisecond
         self.duties = None  # if set, the answer to every State

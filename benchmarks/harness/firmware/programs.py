@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.harness.emulator.board import EmulatedBoard, image_for
+from benchmarks.harness.emulator.board import EmulatedBoard, chip_name, image_for
 from benchmarks.harness.emulator.chip import Chip, flash_of
 from benchmarks.harness.firmware.bench import Bench
 from firmware_protocol.codegen.policy_headers import single_file
@@ -142,7 +142,7 @@ def at_full_speed(rig, program, standalone=None, duration_ms=2000):
     """Runs the policy with each encoder at its speed limit. Gives image, stack bytes and cycles."""
     wiring = wiring_of(rig.settings)
     image = image_for(wiring, program, standalone)
-    board = EmulatedBoard(wiring, Chip(CHIPS[wiring.board].mcu, flash_of(image.intel_hex)))
+    board = EmulatedBoard(wiring, Chip(CHIPS[chip_name(wiring)].mcu, flash_of(image.intel_hex)))
     bench = Bench(board, wiring)
     limits = {"max_speed": 1000 * 256, "reach": 2**30, "stop_ms": 50, "coupled": 1}
     bench.configure([limits] * len(wiring.joints), {"breakaway_duty": 1000}, program.period_ms)

@@ -3,7 +3,7 @@
 import math
 from itertools import takewhile
 
-from benchmarks.harness.emulator.board import EmulatedBoard, image_for
+from benchmarks.harness.emulator.board import EmulatedBoard, chip_name, image_for
 from benchmarks.harness.emulator.chip import Chip, flash_of
 from firmware_protocol.protocol.messages import START_BIT, Fault, Status
 from firmware_protocol.targets.avr.chips import CHIPS
@@ -29,7 +29,7 @@ class Unattended(VirtualRig):
     """`state` is overheard on the board's output. Set `listening` to attach a host."""
 
     def __init__(self, rig, intel_hex, seed=0, flash=None):
-        chip = Chip(CHIPS[rig.settings.board.type].mcu, flash or flash_of(intel_hex))
+        chip = Chip(CHIPS[chip_name(wiring_of(rig.settings))].mcu, flash or flash_of(intel_hex))
         super().__init__(rig, seed, board=lambda wiring, boot: EmulatedBoard(wiring, chip))
         self.rig, self.settings, self.chip = rig, rig.settings, chip
         self.button_down = self.listening = False

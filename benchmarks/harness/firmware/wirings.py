@@ -121,14 +121,24 @@ EVERY_PART = Wiring(
     "A0",
 )
 
+# On pins that have an interrupt on every test double of a core
+ANY_CORE = replace(
+    cartpole(), joints=(joint("cart", "D2", "D3", "D4", "D12"), joint("pole", "D10", "D11"))
+)
+
+
+def board_keys(board):
+    """Of rig.toml, for a board.type or an fqbn."""
+    return f'type = "arduino"\nfqbn = "{board}"' if ":" in board else f'type = "{board}"'
+
 
 def cartpole_rig(parent, board="uno", bridge="tb6612", counts_per_m=20_000):
-    folder = parent / f"{board}_{bridge}"
+    folder = parent / f"{board.replace(':', '_')}_{bridge}"
     copy_template("cartpole", folder)
     pins = ", ".join(f"{role} = {pin[1:]}" for role, pin in DEFAULT_PINS[bridge].items())
     text = (folder / "rig.toml").read_text()
     for pattern, setting in (
-        (r'type = "uno"', f'type = "{board}"'),
+        (r'type = "uno"', board_keys(board)),
         (r'bridge = "tb6612"', f'bridge = "{bridge}"'),
         (r"pins = {.*}", f"pins = {{ {pins} }}"),
         (r"counts_per_m = \d+", f"counts_per_m = {counts_per_m}"),

@@ -1,19 +1,19 @@
-// A driver supplies NAME_write(duty, channels..., pins...) and NAME_make_safe(channels..., pins...).
+// A driver supplies NAME_write(duty, channels..., pins..., inverted), and NAME_make_safe with no duty.
 #include "actuators.h"
 
 #include "../generated/actuator_drivers.h"
 #include "pin.h"
 #include "pulses.h"
 
-#if STEPPERS != (1 << MOTORS) - 1
+#if BRIDGES
 enum { SAFE = INT16_MIN };  // which is no duty
 
-static int16_t applied[MOTORS];
+static int16_t applied[BRIDGES];
 #endif
 static bool is_safe;
 
 static void make_drivers_safe(void) {
-#define MAKE_SAFE(m, driver, ...) applied[m] = SAFE, driver##_make_safe(__VA_ARGS__);
+#define MAKE_SAFE(n, m, driver, ...) applied[n] = SAFE, driver##_make_safe(__VA_ARGS__);
     EACH_ACTUATOR(MAKE_SAFE)
     is_safe = true;
 }
@@ -24,8 +24,8 @@ void actuators_make_safe(void) {
 }
 
 void actuators_update(void) {
-#define WRITE(m, driver, ...) \
-    if (applied[m] != board_output(m)) driver##_write(applied[m] = board_output(m), __VA_ARGS__);
+#define WRITE(n, m, driver, ...) \
+    if (applied[n] != board_output(m)) driver##_write(applied[n] = board_output(m), __VA_ARGS__);
     if (board_driving()) {
         is_safe = false;
         EACH_ACTUATOR(WRITE)

@@ -8,8 +8,6 @@
 #include "sensors.h"
 #include "watchdog.h"
 
-enum { QUEUE_SAMPLES = 8 };  // a power of two, so that the counters may wrap
-
 static Sample queue[QUEUE_SAMPLES];
 static volatile uint8_t put, taken;
 

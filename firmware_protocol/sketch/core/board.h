@@ -31,3 +31,6 @@ bool board_holding(uint8_t motor);  // whether its driver is to be enabled
 
 // The port supplies this. It must not wait: a frame that does not fit is dropped whole.
 void port_send(const uint8_t *wire, uint8_t length);
+
+// And this, where SELF_TESTS is set.
+Timing port_self_test(bool hang);

@@ -167,6 +167,11 @@ void board_receive(uint8_t byte) {
         send_hello();
     } else if (message->code == CODE_DRIVE) {
         drive(&message->drive);
+#if SELF_TESTS
+    } else if (message->code == CODE_SELF_TEST) {
+        Timing timing = port_self_test(message->self_test.hang);
+        codec_send(&timing, sizeof timing);
+#endif
     } else if (message->code == CODE_AIM) {
         runner_aim(&message->aim);
     } else {

@@ -71,7 +71,7 @@ void standalone_boot(uint8_t kept) {
     board.status = STATUS_DISARMED;
     if (!runner_ready()) board_trip(FAULT_SELF_CHECK, 0);
     Fault fault = (kept & 0x0F) | (kept >> 2 & 0x30);
-    if (fault && fault <= FAULT_SENSOR_JUMP) board_trip(fault, kept >> 4 & 3);
+    if (fault && fault <= FAULT_SLOW_DEVICE) board_trip(fault, kept >> 4 & 3);
     if (AUTOSTART) enter(AWAITING_REST);
 }
 

@@ -42,15 +42,20 @@ class AvrBudget(Budget):
     def _absolute(self) -> int:
         return sum(bool(joint.driver.reading) for joint in self.wiring.joints)
 
+    @property
+    def _handler_runs_per_s(self) -> float:
+        return poll_hz(self.wiring) or self.edges_per_s
+
     def step_cycles(self, shape: Shape) -> int:
         """With the interrupts that come meanwhile."""
         joints, motors = len(self.wiring.joints), len(self.wiring.motors)
         own = 2200 + 1500 * joints + 1000 * motors + 3300 * shape.goals
         own += 34 * shape.weights + 90 * sum(shape.widths[1:]) + 30 * shape.widths[0]
         own += (230 + 40 * shape.depth) * shape.channels
+        own += 200 * sum(len(motor.followers) for motor in self.wiring.motors)
         own += 1500 * self._absolute + 700 * len(self._pulses_us)
         pulses = max(self.steps_per_s, 8000) * slot_cycles(self._pulses_us) * any(self._pulses_us)
-        encoders = (poll_hz(self.wiring) or self.edges_per_s) * (45 + 14 * joints)
+        encoders = self._handler_runs_per_s * (45 + 14 * joints)
         link = min(self.wiring.baud / 10, 30_000) * 2 * 55
         return round(own / max(1 - (encoders + pulses + link) / CLOCK_HZ, 0.05))
 

@@ -4,10 +4,8 @@ Every word comes from Poise's own tables, and none from the user's files.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
 
-from firmware_protocol.codegen.core_headers import defines, header
-from firmware_protocol.protocol.messages import ESTOP_BIT, START_BIT, switch_bit
+from firmware_protocol.codegen.core_headers import defines, each, header
 from firmware_protocol.protocol.wiring import Driver, Wiring
 from firmware_protocol.targets.avr.chips import CHIPS, CLOCK_HZ, Chip
 from firmware_protocol.targets.avr.timers import Timer, TimerPlan, plan_timers, uart_divisor
@@ -20,10 +18,12 @@ def pins_header(wiring: Wiring) -> str:
     else:
         vectors, edge_setup = _edge_interrupts(wiring, chip)
     sensors = [_device(j, joint.driver, chip, timers) for j, joint in enumerate(wiring.joints)]
-    motors = {m: motor.driver for m, motor in enumerate(wiring.motors) if not motor.driver.steps}
-    actuators = [_device(m, driver, chip, timers) for m, driver in motors.items()]
+    actuators = [
+        f"{n}, {_device(m, driver, chip, timers)}, {driver.inverted:d}"
+        for n, (m, driver) in enumerate(wiring.bridges)
+    ]
     edge_sensors = [sensors[j] for j, joint in enumerate(wiring.joints) if joint.driver.edges]
-    outputs = [_pin(chip, pin) for driver in motors.values() for pin in driver.pins.values()]
+    outputs = [_pin(chip, pin) for _, driver in wiring.bridges for pin in driver.pins.values()]
     counted = [j.driver for j in wiring.joints if j.driver.edges or j.driver.rising_edge]
     own_vectors = [
         f"INT{chip.external_interrupts[joint.driver.pins[role]]}_vect, {sensors[j]}"
@@ -36,17 +36,18 @@ def pins_header(wiring: Wiring) -> str:
         f'#error "This sketch was written for a 16 MHz {wiring.board}; choose that board."',
         "#endif",
         f"#define UART_DIVISOR {uart_divisor(wiring.baud)}",
+        f"#define BRIDGES {len(actuators)}",
         f"#define LED {_pin(chip, 'D13')}",
         f"#define TICK_VECTOR {_vector(timers.tick)}",
         *(f"#define EDGE_VECTOR {vector}" for vector in vectors[:1]),
-        _each("OTHER_EDGE_VECTOR", vectors[1:]),
-        _each("SENSOR", sensors),
-        _each("EDGE_SENSOR", edge_sensors),
-        _each("OWN_VECTOR", own_vectors),
-        _each("PULLED_UP_PIN", (_pin(chip, pin) for d in counted for pin in d.pins.values())),
-        _each("SWITCH", _switches(wiring, chip)),
-        _each("ACTUATOR", actuators),
-        _each("OUTPUT_PIN", outputs),
+        each("OTHER_EDGE_VECTOR", vectors[1:]),
+        each("SENSOR", sensors),
+        each("EDGE_SENSOR", edge_sensors),
+        each("OWN_VECTOR", own_vectors),
+        each("PULLED_UP_PIN", (_pin(chip, pin) for d in counted for pin in d.pins.values())),
+        each("SWITCH", (f"{b}, {_pin(chip, pin)}, {high:d}" for b, pin, high in wiring.switches())),
+        each("ACTUATOR", actuators),
+        each("OUTPUT_PIN", outputs),
         _start("TICK_TIMER", _periodic(timers.tick)),
         _start("PWM_TIMERS", [write for timer in timers.pwm.values() for write in _pwm(timer)]),
         _start("EDGE_INTERRUPTS", edge_setup),
@@ -55,28 +56,12 @@ def pins_header(wiring: Wiring) -> str:
     return header("pins", lines)
 
 
-def _each(name: str, arguments: Iterable[str]) -> str:
-    return " \\\n    ".join([f"#define EACH_{name}(X)", *(f"X({a})" for a in arguments)])
-
-
 def _start(name: str, writes: list[str]) -> str:
     return f"#define START_{name}() ({', '.join(writes) or '(void)0'})"
 
 
 def _pin(chip: Chip, name: str) -> str:
     return f"PIN({chip.pins[name].port}, {chip.pins[name].bit})"
-
-
-def _switches(wiring: Wiring, chip: Chip) -> Iterator[str]:
-    """Each one's bit in State.inputs, its pin, and whether it reads high when active."""
-    for j, joint in enumerate(wiring.joints):
-        for direction, pin in ((-1, joint.min_switch), (1, joint.max_switch)):
-            if pin:
-                yield f"{switch_bit(j, direction)}, {_pin(chip, pin)}, {joint.normally_closed:d}"
-    if wiring.estop:
-        yield f"{ESTOP_BIT}, {_pin(chip, wiring.estop)}, 1"
-    if wiring.start:
-        yield f"{START_BIT}, {_pin(chip, wiring.start)}, 0"
 
 
 def _device(index: int, driver: Driver, chip: Chip, timers: TimerPlan) -> str:
@@ -105,7 +90,7 @@ def _steppers(wiring: Wiring, chip: Chip, timer: Timer) -> list[str]:
     return [
         *defines({f"STEP_{name}": value for name, value in names_in_c.items()}),
         f"#define LONGEST_PULSE_US {max(pulses_us)}",
-        _each("STEPPER", rows),
+        each("STEPPER", rows),
         _start("STEP_TIMER", _periodic(timer)),
     ]
 

@@ -74,14 +74,19 @@ def _check_baud(baud: int) -> None:
         raise WiringError(f"the board's clock would miss {baud} baud by {error:.1%}; {remedy}")
 
 
-def _check_sensors(wiring: Wiring) -> None:
-    chip, users = CHIPS[wiring.board], {pin: user for user, pin in wiring.uses()}
+def check_addresses(wiring: Wiring) -> None:
     on_bus = [joint for joint in wiring.joints if joint.driver.i2c_address]
     if len({joint.driver.i2c_address for joint in on_bus}) < len(on_bus):
         raise WiringError(
             f"{' and '.join(joint.name for joint in on_bus)} have the same I2C address, and the "
             "board has one bus; give all but one another kind of sensor"
         )
+
+
+def _check_sensors(wiring: Wiring) -> None:
+    chip, users = CHIPS[wiring.board], {pin: user for user, pin in wiring.uses()}
+    on_bus = [joint for joint in wiring.joints if joint.driver.i2c_address]
+    check_addresses(wiring)
     for line, pin in chip.i2c_pins.items() if on_bus else ():
         if pin in users:
             raise WiringError(

@@ -57,9 +57,10 @@ def _pwm_timers(wiring: Wiring) -> dict[int, Timer]:
     timers: dict[int, Timer] = {}
     owners: dict[int, MotorWiring] = {}
     channels = CHIPS[wiring.board].channels
-    for motor in wiring.motors:
-        for role in motor.driver.pwm:
-            if (pin := motor.driver.pins[role]) not in channels:
+    for m, driver in wiring.bridges:
+        motor = wiring.motors[m]
+        for role in driver.pwm:
+            if (pin := driver.pins[role]) not in channels:
                 raise WiringError(
                     f"motor {motor.name}'s {role} is on {pin}, which has no PWM on the "
                     f"{wiring.board}; use one of {', '.join(channels)}"

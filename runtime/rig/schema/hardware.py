@@ -7,12 +7,13 @@ turns. The properties give the value in the joint's own unit, with its default f
 import math
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from firmware_protocol.targets.registry import BOARDS
 from runtime.config import Config
-from runtime.config.values import NonNegative, Pin, Positive
+from runtime.config.values import NonNegative, Positive
 from runtime.devices import SensorKeys
+from runtime.devices.pins import Pin
 from runtime.devices.sensor import Sensor
 
 if TYPE_CHECKING:
@@ -20,17 +21,35 @@ if TYPE_CHECKING:
 else:
     BoardType = Literal[tuple(BOARDS)]
 
-RATES_HZ = (20, 25, 40, 50, 100, 125, 200, 250, 500)  # the board counts whole milliseconds
+RATES_HZ = (20, 25, 40, 50, 100, 125, 200, 250, 500, 1000)  # the board counts whole milliseconds
 # Of the travel. The second is for a joint whose ends nothing senses, and whose zero a hand sets.
 MARGIN_SHARE, BLIND_MARGIN_SHARE = 0.03, 0.12
+
+_FQBN = Meta(
+    pattern=r"^\w[\w.-]*:[\w.-]+:[\w.-]+(:[\w.-]+=[\w.=-]+(,[\w.-]+=[\w.=-]+)*)?\Z",
+    max_length=500,
+    description='the three parts of a name such as "esp32:esp32:esp32", and any options',
+)
+_LIBRARY = Meta(pattern=r"^\w[\w .@+-]{0,99}\Z", description="a name from the Library Manager")
+Libraries = Annotated[list[Annotated[str, _LIBRARY]], Meta(max_length=50)]
 
 
 class BoardConfig(Config, frozen=True):
     type: BoardType = "uno"
     baud: Annotated[int, Meta(ge=9600, le=2_000_000)] = 115200
     rate_hz: Positive = 50
+    fqbn: Annotated[str, _FQBN] | UnsetType = UNSET
+    libraries: Libraries | UnsetType = UNSET
 
     def __post_init__(self) -> None:
+        if self.type == "arduino" and not self.fqbn:
+            raise ValueError(
+                'missing fqbn; `arduino-cli board list` gives it, as "arduino:avr:uno"'
+            )
+        if self.type != "arduino" and (self.fqbn or self.libraries):
+            raise ValueError(
+                'fqbn and libraries are for type = "arduino"; set that, or delete them'
+            )
         if self.rate_hz not in RATES_HZ:
             rates = ", ".join(map(str, RATES_HZ))
             raise ValueError(f"the board cannot tick at rate_hz = {self.rate_hz:g}; use {rates}")

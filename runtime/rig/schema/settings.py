@@ -86,7 +86,16 @@ class Settings(Config, frozen=True):
             right = "slides; use steps_per_m" if unit == "m" else "turns; use steps_per_turn"
             raise ValueError(f"{path}: its joint {right}")
         if self.driven_joints.count(motor.joint) > 1:
-            raise ValueError(f"{path}: another motor drives {motor.joint!r}; give each its own")
+            raise ValueError(
+                f"{path}: another motor drives {motor.joint!r}. Make them one motor, with a list "
+                "of their bridges' pins: pins = [{ pwm = 9, dir = 7 }, { pwm = 10, dir = 8 }]"
+            )
+        joint = self.joints[motor.joint]
+        if not motor.has_back_emf and joint.travel and not joint.reverse_brake:
+            raise ValueError(
+                f"{path}: with no torque it coasts, so the board must drive it to rest; give "
+                f"joints.{motor.joint} a reverse_brake_{joint.unit}_s of about half its top speed"
+            )
 
 
 def _completed(name: str, joint: Joint, stepper: Stepper | None) -> Joint:
@@ -95,7 +104,7 @@ def _completed(name: str, joint: Joint, stepper: Stepper | None) -> Joint:
     if not stepper:
         if measured:
             return joint
-        kinds = "encoder, as5600 or potentiometer"
+        kinds = "encoder, as5600, potentiometer or custom"
         raise ValueError(f"joints.{name}: missing {kinds}; add one, unless a stepper drives it")
     if joint.hangs:
         raise ValueError(f'joints.{name}: a stepper keeps it from hanging; use home = "here"')

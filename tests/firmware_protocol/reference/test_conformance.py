@@ -3,9 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
-from benchmarks.harness.emulator.board import EmulatedBoard
+from benchmarks.harness.doubles.board import DOUBLES, DoubleBoard, on_double
+from benchmarks.harness.emulator.board import EmulatedBoard, on_port
 from benchmarks.harness.firmware.bench import GUARDS, JOINT, MOTOR, Bench
-from benchmarks.harness.firmware.wirings import cartpole
+from benchmarks.harness.firmware.wirings import ANY_CORE, cartpole
 from firmware_protocol.protocol.messages import (
     BRAKING_BIT,
     ESTOP_BIT,
@@ -30,12 +31,17 @@ from firmware_protocol.reference.braking import LONGEST_BRAKING_MS
 from tests.firmware_protocol.tools import require_tools
 
 
-@pytest.fixture(params=["python", "uno", "mega"])
+@pytest.fixture(params=["python", "uno", "mega", "port-uno", *DOUBLES])
 def fresh(request):
     if request.param == "python":
         return Bench(Board(cartpole(), boot=7), cartpole())
     require_tools()
-    return Bench(EmulatedBoard(cartpole(request.param)), cartpole(request.param))
+    if request.param in DOUBLES:
+        board = DoubleBoard(on_double(ANY_CORE, request.param))
+    else:
+        is_port = request.param == "port-uno"
+        board = EmulatedBoard(on_port(cartpole()) if is_port else cartpole(request.param))
+    return Bench(board, board.wiring)
 
 
 @pytest.fixture

@@ -37,7 +37,9 @@ def test_core_under_sanitisers_equals_python_with_steppers_and_absolute_sensors(
     for _ in range(80_000):
         host.hear(board.exchange(*host.next_millisecond()))
     board.assert_c_agrees()
-    assert host.faults >= {fault for fault in Fault if fault >= Fault.LOST_STEPS}
+    assert host.faults >= {
+        fault for fault in Fault if Fault.LOST_STEPS <= fault <= Fault.SENSOR_JUMP
+    }
 
 
 @pytest.mark.parametrize("name", EVERY_KIND)

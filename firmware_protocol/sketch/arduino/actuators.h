@@ -1,0 +1,78 @@
+// The actuators. A bridge's driver supplies NAME_start, NAME_write and NAME_cut, which an interrupt
+// may call. Each takes its PWM settings and its pins, and NAME_write takes the duty before those.
+#pragma once
+
+#include "../generated/actuator_drivers.h"
+#include "custom.h"
+#include "pulses.h"
+
+namespace poise {
+enum { SAFE = INT16_MIN, UNSURE };  // which are no duties
+
+static int16_t applied[MOTORS];
+static volatile bool is_cut, custom_driven;
+
+static POISE_INLINE bool custom_motors_driven() { return custom_driven; }
+
+// All that can be done from an interrupt. A custom motor may be on a bus that the main loop holds.
+static void cut_drivers() {
+#define CUT(m, driver, ...) driver##_cut(__VA_ARGS__);
+#define DISABLE(m, j, name, enable, has_enable) \
+    if (has_enable) Core::write(enable, false);
+    EACH_BRIDGE(CUT)
+    EACH_CUSTOM_MOTOR(DISABLE)
+    is_cut = true;
+}
+
+static void cut_actuators() {
+    cut_drivers();
+    pulses_halt();
+}
+
+// One that fails is asked again in each pass, until it succeeds.
+static void make_custom_motors_safe() {
+    bool safe = true;
+#define MAKE_SAFE(m, j, name, ...)                                                      \
+    if (applied[m] != SAFE) applied[m] = timed(j, ::name##_make_safe) ? SAFE : UNSURE; \
+    safe &= applied[m] == SAFE;
+    EACH_CUSTOM_MOTOR(MAKE_SAFE)
+    custom_driven = !safe;
+}
+
+static void update_actuators() {
+    if (board_driving()) {
+        bool was_cut = is_cut;
+        is_cut = false;
+        (void)was_cut;
+#define WRITE(m, driver, ...) \
+    if (was_cut || applied[m] != board_output(m)) driver##_write(board_output(m), __VA_ARGS__);
+#define WRITE_CUSTOM(m, j, name, enable, has_enable)                                \
+    if (board_driving() && applied[m] != board_output(m)) {                         \
+        custom_driven = true;                                                       \
+        applied[m] = board_output(m);                                               \
+        if (!timed(j, [] { return ::name##_write(applied[m]); })) board_trip(FAULT_DEVICE_FAILED, j); \
+        if (has_enable && board_driving() && !is_cut) Core::write(enable, true);                       \
+    }
+#define NOTE(m, ...) applied[m] = board_output(m);
+        EACH_BRIDGE(WRITE)
+        EACH_BRIDGE(NOTE)
+        EACH_CUSTOM_MOTOR(WRITE_CUSTOM)
+    }
+    if (board_driving()) return;
+    if (!is_cut) cut_drivers();
+    make_custom_motors_safe();
+}
+
+static void start_actuators() {
+#define START_BRIDGE(m, driver, ...) driver##_start(__VA_ARGS__);
+#define START_ENABLE(m, j, name, enable, has_enable) \
+    if (has_enable) start_output(enable, false);
+#define BEGIN_MOTOR(m, j, name, ...) require(::name##_begin(), FAULT_DEVICE_FAILED, j);
+    EACH_BRIDGE(START_BRIDGE)
+    EACH_CUSTOM_MOTOR(START_ENABLE)
+    pulses_start();
+    cut_drivers();
+    EACH_CUSTOM_MOTOR(BEGIN_MOTOR)
+    make_custom_motors_safe();
+}
+}  // namespace poise

@@ -1,0 +1,1 @@
+"""Any board that has an Arduino core."""

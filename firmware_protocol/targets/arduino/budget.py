@@ -1,0 +1,56 @@
+"""What an embedded policy costs a board that runs the Arduino port."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from firmware_protocol.onboard.program import MAX_WIDTH
+from firmware_protocol.targets.arduino.cores import Core
+from firmware_protocol.targets.avr.budget import MAX_BUSY_SHARE, AvrBudget
+from firmware_protocol.targets.budget import Budget, Shape
+
+MAX_STEP_MS = 2.0  # for which the guards must wait
+PORT_CYCLES, PORT_RAM_BYTES = 2000, 250  # on an AVR, beyond those of its own target
+WIRE_CYCLES, WIRE_RAM_BYTES = 5000, 220
+# Generous for any 32-bit chip: a Cortex-M0+ has the slowest loop, of about 10 cycles a weight.
+CYCLES_PER_WEIGHT, CYCLES_PER_NEURON, OTHER_CYCLES, INTERRUPT_SHARE = 16, 100, 15_000, 0.4
+
+
+class PortOnAvrBudget(AvrBudget):
+    @property
+    def _handler_runs_per_s(self) -> float:
+        return self.edges_per_s  # it never polls
+
+    @property
+    def _waits(self) -> int:
+        """The sensors that the main loop waits for."""
+        return self._absolute + len(self.wiring.custom)
+
+    def step_cycles(self, shape: Shape) -> int:
+        return super().step_cycles(shape) + PORT_CYCLES + WIRE_CYCLES * self._waits
+
+    def ram_bytes(self, shape: Shape) -> int:
+        return super().ram_bytes(shape) + PORT_RAM_BYTES + WIRE_RAM_BYTES * bool(self._waits)
+
+
+@dataclass(frozen=True)
+class WideBudget(Budget):
+    """Of a 32-bit chip. It is worked out from the clock, and has been measured on none."""
+
+    core: Core
+    title: str
+    period_ms: int
+
+    def step_ms(self, shape: Shape) -> float:
+        cycles = CYCLES_PER_WEIGHT * shape.weights + CYCLES_PER_NEURON * sum(shape.widths)
+        cycles += OTHER_CYCLES
+        return round(1000 * cycles / self.core.clock_hz / (1 - INTERRUPT_SHARE), 2)
+
+    def problems(self, shape: Shape) -> Iterator[str]:
+        ms, most_ms = self.step_ms(shape), min(MAX_STEP_MS, MAX_BUSY_SHARE * self.period_ms)
+        if ms > most_ms:
+            yield f"a step would take {ms:.1f} ms on the {self.title}, which allows {most_ms:g}"
+        if max(shape.widths) > MAX_WIDTH:
+            yield f"a layer has {max(shape.widths)} neurons, and a board allows {MAX_WIDTH}"
+
+    def overflows(self, flash_bytes: int, ram_bytes: int) -> Iterator[str]:
+        return iter(())  # the core's own build refuses what does not fit
