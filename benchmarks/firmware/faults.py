@@ -1,9 +1,10 @@
 """How soon the emulated Uno stops its motor, over simulated rigs drawn from the template's ranges.
 
-Run from the repository's root: python -m benchmarks.firmware.faults POLICY [RIGS]
+Run from the repository's root: python -m benchmarks.firmware.faults POLICY [RIGS [BOARD]]
 
 POLICY comes from `poise train cartpole`. Each fault strikes each rig at another moment of the
 control period, while the pole is balanced. Times include up to 1 ms that the harness adds.
+BOARD is `uno`, or `arduino:avr:uno` for the Arduino port.
 """
 
 import sys
@@ -18,8 +19,10 @@ from runtime.rig import load_rig
 from sim.virtual.options import Injection
 
 
-def main(policy_path: str, rigs: str = "10") -> None:
-    policy, rig, seeds = Policy(policy_path), load_rig("cartpole"), range(int(rigs))
+def main(policy_path: str, rigs: str = "10", board: str = "uno") -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        rigs_by_bridge = [load_rig(cartpole_rig(Path(folder), board, b)) for b in DEFAULT_PINS]
+    policy, rig, seeds = Policy(policy_path), rigs_by_bridge[0], range(int(rigs))
     for name, case in closed_loop.CASES.items():
         times_s = [closed_loop.BALANCING_S + 0.007 * seed for seed in seeds]
         times_ms = [closed_loop.ms_to_stop(policy, rig, case, s, times_s[s]) for s in seeds]
@@ -29,9 +32,7 @@ def main(policy_path: str, rigs: str = "10") -> None:
     for mode in (Mode.RUN, Mode.CREEP):
         times_ms = [closed_loop.ms_to_stop_at_a_switch(rig, mode, (-1) ** s, s) for s in seeds]
         print(f"limit switch, {mode.name}: {min(times_ms)} to {max(times_ms)} ms (at most 5)")
-    with tempfile.TemporaryDirectory() as folder:
-        rigs_by_bridge = [load_rig(cartpole_rig(Path(folder), bridge=b)) for b in DEFAULT_PINS]
-        clearance_m = min(closed_loop.ram_the_stops(rigs_by_bridge[s % 4], s) for s in seeds)
+    clearance_m = min(closed_loop.ram_the_stops(rigs_by_bridge[s % 4], s) for s in seeds)
     print(f"full duty at the stops, bridges in turn: {1000 * clearance_m:.0f} mm short at least")
     noise = [Injection("corrupt", share=0.001)]
     for seed in seeds[:3]:

@@ -21,7 +21,7 @@ static bool answers() {
 bool drive_begin() {
     bool found = shield.begin();
     Wire.setClock(400000);  // at the usual 100 kHz, a write would take too long
-#ifdef ARDUINO_ARCH_AVR
+#ifdef __AVR__
     Wire.setWireTimeout(1000, true);  // or noise on the bus would hang it
 #endif
     return found;

@@ -118,8 +118,9 @@ class Wiring:
 
     @property
     def bridges(self) -> list[tuple[int, Driver]]:
-        """Each H-bridge, with its motor's index."""
-        return [(m, d) for m, motor in enumerate(self.motors) for d in motor.drivers if d.pwm]
+        """The drivers that Poise gives a duty, each with its motor's index."""
+        drivers = ((m, driver) for m, motor in enumerate(self.motors) for driver in motor.drivers)
+        return [(m, driver) for m, driver in drivers if not driver.steps and driver.name != CUSTOM]
 
     @property
     def step_counted(self) -> dict[int, int]:

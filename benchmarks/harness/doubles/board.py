@@ -15,7 +15,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from benchmarks.harness.emulator.board import encoder_edges
-from benchmarks.harness.emulator.bridges import Signal, bridge_of
+from benchmarks.harness.emulator.bridges import Signal, bridge_of, every_driver
 from benchmarks.harness.emulator.chip import CYCLES_PER_MS
 from firmware_protocol.reference.stepping import RATE_SHIFT
 from firmware_protocol.targets.build import write_sources
@@ -34,7 +34,13 @@ DOUBLES = {
 }
 HOST_READS, LOOP_HANGS, INTERRUPTS_HANG, TIMER_STOPS = 1, 2, 4, 8
 RESET_STATUS = 3
-_FLAGS = ["-Wall", "-Wextra", "-Werror", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+_FLAGS = [
+    "-Wall",
+    "-Wextra",
+    "-Werror",
+    "-fsanitize=address,undefined",
+    "-fno-sanitize-recover=all",
+]
 # All that these would declare is in the double.
 _EMPTY_HEADERS = """
     Wire.h avr/eeprom.h avr/sleep.h avr/wdt.h driver/ledc.h esp_random.h esp_task_wdt.h IWatchdog.h
@@ -80,7 +86,7 @@ class DoubleBoard:
     def __init__(self, wiring):
         self.wiring, self.flags, self.resets = wiring, HOST_READS, 0
         self._pins = [pin for _, pin in wiring.uses()]
-        self._answer = struct.Struct(f"<{3 * len(self._pins)}iH")
+        self._answer = struct.Struct(f"<{3 * len(self._pins) + 1}iH")
         drivers = list(enumerate(joint.driver for joint in wiring.joints))
         self._encoders = {
             j: tuple(map(_number, d.pins.values())) for j, d in drivers if "b" in d.pins
@@ -138,7 +144,7 @@ class DoubleBoard:
         said, self._said = self._said, b""
         return said
 
-    def _signal(self, pin):
+    def signal(self, pin):
         high, hz, _ = self._words[(at := 3 * self._pins.index(pin)) : at + 3]
         return None if high < 0 else Signal(high / 1000, hz)
 
@@ -147,23 +153,28 @@ class DoubleBoard:
 
     @property
     def bridges(self):
-        return [bridge_of(motor.driver, self._signal) for motor in self.wiring.motors]
+        return [bridge_of(driver, self.signal) for driver in every_driver(self.wiring)]
 
     @property
     def drivers(self):
-        steppers = {m: each.driver for m, each in enumerate(self.wiring.motors) if each.driver.steps}
+        steppers = {
+            m: each.driver for m, each in enumerate(self.wiring.motors) if each.driver.steps
+        }
         return {m: SimpleNamespace(steps=self._steps(d, self._words)) for m, d in steppers.items()}
 
     @property
     def outputs(self):
-        return [
-            self._steps(d, self._words) - self._steps(d, self._words_before) << RATE_SHIFT
-            if d.steps
-            else bridge_of(d, self._signal).duty
-            for d in (motor.driver for motor in self.wiring.motors)
-        ]
+        return [self._output(motor.driver) for motor in self.wiring.motors]
+
+    def _output(self, driver):
+        if driver.steps:
+            made = self._steps(driver, self._words) - self._steps(driver, self._words_before)
+            return made << RATE_SHIFT
+        if driver.pwm:
+            return bridge_of(driver, self.signal).duty
+        return self._words[-1] * all(self.signal(pin).high for pin in driver.pins.values())
 
     @property
     def holding(self):
         drivers = (motor.driver for motor in self.wiring.motors)
-        return [d.steps and self._signal(d.pins["enable"]).high == d.options[0] for d in drivers]
+        return [d.steps and self.signal(d.pins["enable"]).high == d.options[0] for d in drivers]

@@ -54,7 +54,6 @@ static void tell_host() {
         bool due = !quirks.needs_flush || machine.flushed || ++waited_ms >= 5;
         if (due) send(machine.unsent_bytes), machine.flushed = false, waited_ms = 0;
     }
-    follow_registers();
     auto tell = [](uint8_t number) {
         const PinState &pin = machine.pins[number];
         int32_t high = pin.modulated ? pin.duty : pin.output ? 1000 * pin.level : -1;
@@ -63,6 +62,7 @@ static void tell_host() {
     };
 #define TELL(pin) tell(pin);
     EACH_PIN(TELL)
+    fwrite(&machine.custom_duty, sizeof machine.custom_duty, 1, stdout);
     fwrite(&sent_count, sizeof sent_count, 1, stdout);
     fwrite(sent, 1, sent_count, stdout);
     fflush(stdout);
@@ -95,7 +95,8 @@ void spend(uint32_t us) {
         uint64_t edge_us = next_edge < step.edge_count ? step_began_us + edges[next_edge].us : -1;
         uint64_t timer_us = may_tick ? machine.timer_due_us : -1;
         uint64_t byte_us = !quirks.usb && machine.unsent_bytes ? next_byte_us : -1;
-        uint64_t first_us = machine.in_interrupt ? -1 : step_began_us + 1000;
+        // A step ends after the handler that takes its sample, unless that one hangs.
+        uint64_t first_us = step_began_us + 1000 + 100 * machine.in_interrupt;
         for (uint64_t each : {edge_us, timer_us, byte_us}) first_us = each < first_us ? each : first_us;
         if (first_us > end_us) break;
         now_us = first_us > now_us ? first_us : now_us;
@@ -108,10 +109,12 @@ void spend(uint32_t us) {
             send(1);
             next_byte_us = now_us + UART_BYTE_US;
         } else {
-            tell_host();
+            uint64_t next_us = step_began_us + 1000;
+            follow_registers();
             if (machine.watchdog_us && now_us - machine.fed_at_us > machine.watchdog_us) reset_chip();
+            tell_host();
             hear_host();
-            step_began_us = first_us;
+            step_began_us = next_us;
         }
     }
     if (end_us > now_us) now_us = end_us;
@@ -215,6 +218,7 @@ uint8_t WireBase::requestFrom(uint8_t, uint8_t count) {
 }
 
 int main() {
+    alarm(60);  // a sketch that spins with no time passing would hang its test
     hear_host();
     while (next_edge < step.edge_count) play_edges();
     setup();

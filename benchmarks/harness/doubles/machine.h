@@ -30,6 +30,7 @@ struct Machine {
     uint32_t timer_us, watchdog_us;
     uint64_t timer_due_us, fed_at_us;
     uint32_t unsent_bytes;
+    int32_t custom_duty;  // which a devices.cpp may set, for the test to see
     int analog_bits = 10;
 };
 

@@ -90,7 +90,7 @@ class EmulatedBoard:
     @property
     def outputs(self):
         """A stepper's rate is that of its pulses in the last step."""
-        outputs = [bridge.duty for bridge in self._bridges.read()]
+        outputs = [bridge.duty for bridge in self._bridges.read()[: len(self.wiring.motors)]]
         for m, driver in self.drivers.items():
             outputs[m] = driver.steps - self._steps_before[m] << RATE_SHIFT
         for m in self._on_shield:

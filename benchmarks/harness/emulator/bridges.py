@@ -33,7 +33,8 @@ class BridgeReader:
     def __init__(self, registers, wiring):
         self._registers, self._wiring, self._decoded = registers, wiring, {}
         chip, addresses = CHIPS[wiring.board], {_PIN_REGISTERS["B"] + 1}  # as there must be one
-        for name in (name for motor in wiring.motors for name in motor.driver.pins.values()):
+        self._drivers = every_driver(wiring)
+        for name in (name for driver in self._drivers for name in driver.pins.values()):
             port = _PIN_REGISTERS[chip.pins[name].port]
             addresses |= {port + 1, port + 2}
             if name in chip.channels:
@@ -45,8 +46,13 @@ class BridgeReader:
         state = self._state_of(self._registers)
         if state not in self._decoded:
             signal = partial(_signal, self._registers, CHIPS[self._wiring.board])
-            self._decoded[state] = [bridge_of(m.driver, signal) for m in self._wiring.motors]
+            self._decoded[state] = [bridge_of(driver, signal) for driver in self._drivers]
         return self._decoded[state]
+
+
+def every_driver(wiring):
+    """Each motor's own, and then those that follow them."""
+    return [m.driver for m in wiring.motors] + [d for m in wiring.motors for d in m.followers]
 
 
 def pulled_up(registers, pin):

@@ -38,11 +38,11 @@ STEPPER = ConfigureStepper(
 
 
 class Bench:
-    def __init__(self, board, wiring):
+    def __init__(self, board, wiring, counts=None):
         self.board, self.wiring = board, wiring
         joints = len(wiring.joints)
         self.codec = Codec(joints, len(wiring.motors), (*TO_HOST, Timing))
-        self.counts, self.errors, self.inputs = [0] * joints, [0] * joints, 0
+        self.counts, self.errors, self.inputs = counts or [0] * joints, [0] * joints, 0
         self.speeds = [0] * joints  # counts a millisecond
         self.duties = None  # if set, the answer to every State
         self.heard, self.now_ms, self._serial = [], 0, 0

@@ -11,9 +11,8 @@ RAMP_MS = 50
 
 def stepping_at(board, wiring, steps_per_ms):
     """A bench whose steppers have come up to this top speed, with the link at 100 Hz."""
-    bench, max_pace = Bench(board, wiring), 1000 * RAMP_MS
-    for j, joint in enumerate(wiring.joints):
-        bench.counts[j] = 2000 * bool(joint.driver.reading)
+    counts = [2000 * bool(joint.driver.reading) for joint in wiring.joints]
+    bench, max_pace = Bench(board, wiring, counts), 1000 * RAMP_MS
     bench.run(20)
     limits = {"max_speed": 1000 * 256, "reach": 2**30, "stop_ms": 50}
     stepper = {"max_pace": max_pace, "step_gain": (steps_per_ms << RATE_SHIFT) // max_pace}

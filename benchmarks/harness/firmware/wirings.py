@@ -22,8 +22,9 @@ def joint(name, a, b, *switches):
     return JointWiring(name, Encoder(a, b, counts_per_turn=1200).driver, *switches)
 
 
-def motor(name, joint, bridge, pins):
-    return MotorWiring(name, joint, DcMotor(bridge, pins, supply_v=12, joint=name).driver)
+def motor(name, joint, bridge, pins, **options):
+    part = DcMotor(bridge, pins, supply_v=12, joint=name, **options)
+    return MotorWiring(name, joint, part.driver, part.followers)
 
 
 def stepper(name, joint, step, direction, enable, **options):

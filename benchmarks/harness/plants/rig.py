@@ -35,7 +35,7 @@ def rewired(folder, reversals):
     flags, toml = iter(reversals), folder / "rig.toml"
     text = toml.read_text()
     for place, gap in (
-        (r"^(encoder|as5600|potentiometer) = \{ ?", ", "),
+        (r"^(encoder|as5600|potentiometer|custom) = \{ ?", ", "),
         (r"^\[motors\.\w+\].*\n", "\n"),
     ):
 

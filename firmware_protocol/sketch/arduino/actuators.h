@@ -9,10 +9,9 @@
 namespace poise {
 enum { SAFE = INT16_MIN, UNSURE };  // which are no duties
 
-static int16_t applied[MOTORS];
-static volatile bool is_cut, custom_driven;
-
-static POISE_INLINE bool custom_motors_driven() { return custom_driven; }
+static int16_t applied[MOTORS] __attribute__((unused));
+static volatile bool is_cut;
+static volatile bool beyond_reach;  // a custom motor with no enable pin may be running
 
 // All that can be done from an interrupt. A custom motor may be on a bus that the main loop holds.
 static void cut_drivers() {
@@ -31,35 +30,38 @@ static void cut_actuators() {
 
 // One that fails is asked again in each pass, until it succeeds.
 static void make_custom_motors_safe() {
-    bool safe = true;
-#define MAKE_SAFE(m, j, name, ...)                                                      \
+    bool running = false;
+#define MAKE_SAFE(m, j, name, enable, has_enable)                                      \
     if (applied[m] != SAFE) applied[m] = timed(j, ::name##_make_safe) ? SAFE : UNSURE; \
-    safe &= applied[m] == SAFE;
+    running |= applied[m] != SAFE && !has_enable;
     EACH_CUSTOM_MOTOR(MAKE_SAFE)
-    custom_driven = !safe;
+    beyond_reach = running;
+}
+
+static inline void write_custom(uint8_t m, uint8_t j, bool (*write)(int16_t), uint8_t enable,
+                                bool has_enable) {
+    if (!board_driving() || applied[m] == board_output(m)) return;
+    if (!has_enable) beyond_reach = true;
+    applied[m] = board_output(m);
+    if (!timed(j, [=] { return write(applied[m]); })) board_trip(FAULT_DEVICE_FAILED, j);
+    if (has_enable && board_driving() && !is_cut) Core::write(enable, true);
 }
 
 static void update_actuators() {
     if (board_driving()) {
-        bool was_cut = is_cut;
-        is_cut = false;
-        (void)was_cut;
 #define WRITE(m, driver, ...) \
-    if (was_cut || applied[m] != board_output(m)) driver##_write(board_output(m), __VA_ARGS__);
-#define WRITE_CUSTOM(m, j, name, enable, has_enable)                                \
-    if (board_driving() && applied[m] != board_output(m)) {                         \
-        custom_driven = true;                                                       \
-        applied[m] = board_output(m);                                               \
-        if (!timed(j, [] { return ::name##_write(applied[m]); })) board_trip(FAULT_DEVICE_FAILED, j); \
-        if (has_enable && board_driving() && !is_cut) Core::write(enable, true);                       \
-    }
+    if (applied[m] != board_output(m)) driver##_write(board_output(m), __VA_ARGS__);
 #define NOTE(m, ...) applied[m] = board_output(m);
+#define WRITE_CUSTOM(m, j, name, ...) write_custom(m, j, ::name##_write, __VA_ARGS__);
+        is_cut = false;
         EACH_BRIDGE(WRITE)
-        EACH_BRIDGE(NOTE)
+        EACH_BRIDGE(NOTE)  // after them all, as several may serve one motor
         EACH_CUSTOM_MOTOR(WRITE_CUSTOM)
     }
     if (board_driving()) return;
+#define FORGET(m, ...) applied[m] = SAFE;
     if (!is_cut) cut_drivers();
+    EACH_BRIDGE(FORGET)
     make_custom_motors_safe();
 }
 

@@ -8,7 +8,7 @@
 //     static void write_pwm(uint8_t pin, uint16_t duty);            in thousandths
 //     static void start_watchdog();                   resets the chip soon after its last meal
 //     static void feed_watchdog();                    from the timer's interrupt
-//     static void restart();                          likewise
+//     static void restart();                          likewise; it may return meanwhile
 //
 // CoreDefaults has the rest, which a core replaces where the Arduino API falls short.
 #pragma once

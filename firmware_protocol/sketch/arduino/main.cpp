@@ -35,7 +35,8 @@ POISE_HANDLER void on_timer() {
     } else {
         cut_actuators();
         bitten = true;
-        if (custom_motors_driven() && ++hung_ms > RESTART_MS) Core::restart();
+        if (!beyond_reach || ++hung_ms <= RESTART_MS) return;
+        for (Core::restart();;) delayMicroseconds(100);
     }
 }
 
@@ -74,6 +75,7 @@ static void pass() {
         bitten = false;
         board_trip(FAULT_WATCHDOG, 0);
         cut_actuators();  // again, in case the bite came halfway through an update
+        update_actuators();
     }
     if (uint8_t waiting = put - taken) {
         run_guards(waiting);

@@ -1,4 +1,4 @@
-// A driver supplies NAME_write(duty, channels..., pins..., inverted), and NAME_make_safe with no duty.
+// A driver supplies NAME_write(duty, channels..., pins...) and NAME_make_safe(channels..., pins...).
 #include "actuators.h"
 
 #include "../generated/actuator_drivers.h"

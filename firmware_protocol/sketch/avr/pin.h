@@ -57,15 +57,17 @@ typedef struct {
     uint8_t connect_mask;
     volatile uint8_t *compare;
     uint16_t top;  // above 255 for a 16-bit timer
+    bool inverted;
 } Channel;
 
-#define CHANNEL(timer, letter, top) \
+#define CHANNEL(timer, letter, top, inverted) \
     ((Channel){&TCCR##timer##A, 1 << COM##timer##letter##1, \
-               (volatile uint8_t *)&OCR##timer##letter, top})
+               (volatile uint8_t *)&OCR##timer##letter, top, inverted})
 
 INLINE void disconnect(Channel channel) { *channel.control &= (uint8_t)~channel.connect_mask; }
 
-INLINE void modulate(Channel channel, uint16_t high_duty) {
+INLINE void modulate(Channel channel, uint16_t duty) {
+    uint16_t high_duty = channel.inverted ? FULL_DUTY - duty : duty;
     uint32_t scale = (((uint32_t)channel.top << 16) + FULL_DUTY / 2) / FULL_DUTY;
     uint16_t compare = (high_duty * scale + 0x8000) >> 16;
     if (channel.top > UINT8_MAX) channel.compare[1] = compare >> 8;  // the high byte goes first

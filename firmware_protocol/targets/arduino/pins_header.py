@@ -2,16 +2,22 @@
 
 from firmware_protocol.codegen.core_headers import defines, each, header
 from firmware_protocol.protocol.wiring import CUSTOM, Driver, JointWiring, PrintedPin, Wiring
-from firmware_protocol.targets.arduino.cores import ESP32, RP2040, UNKNOWN, core_of
+from firmware_protocol.targets.arduino.cores import AVR, ESP32, RP2040, UNKNOWN, core_of
 
-SLOTS_PER_MS = (50, 40, 25, 20, 10)  # each a whole number of microseconds long
+SLOTS_PER_MS = (50, 40, 25, 20, 10, 5)  # each a whole number of microseconds long
 PULSES_PER_SLOT = 4  # the timer's handler waits out a pulse
+# An AVR with more joints and motors than this, counting twice those it waits for, is crowded.
+AVR_ROOMY_LOAD = 5
 
 
 def slots_per_ms(wiring: Wiring) -> int:
     if not (pulse_us := _longest_pulse_us(wiring)):
         return 1
     most = min(core_of(wiring.fqbn).slots_per_ms, 1000 // (PULSES_PER_SLOT * pulse_us))
+    waits = len(wiring.custom) + sum(bool(joint.driver.reading) for joint in wiring.joints)
+    load = len(wiring.joints) + len(wiring.motors) + waits
+    if core_of(wiring.fqbn) == AVR and load > AVR_ROOMY_LOAD:
+        return SLOTS_PER_MS[-1]
     return next(slots for slots in SLOTS_PER_MS if slots <= most)
 
 

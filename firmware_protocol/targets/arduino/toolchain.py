@@ -45,7 +45,7 @@ def compile_sketch(sketch: Path, wiring: Wiring) -> Image:
         r"(?:code|variables):(\d+)", output
     )
     flash_bytes, ram_bytes, *_ = (*map(int, sizes), 0, 0)
-    ours = [line for line in output.splitlines() if re.search(r"src[/\\].*warning:", line)]
+    ours = [line for line in output.splitlines() if re.search(r"sketch[/\\]src.*warning:", line)]
     intel_hex = files.get(f"{sketch.name}.ino.hex", b"").decode("ascii")
     return Image(intel_hex, flash_bytes, ram_bytes, "\n".join(ours), files)
 

@@ -19,8 +19,7 @@ def pins_header(wiring: Wiring) -> str:
         vectors, edge_setup = _edge_interrupts(wiring, chip)
     sensors = [_device(j, joint.driver, chip, timers) for j, joint in enumerate(wiring.joints)]
     actuators = [
-        f"{n}, {_device(m, driver, chip, timers)}, {driver.inverted:d}"
-        for n, (m, driver) in enumerate(wiring.bridges)
+        f"{n}, {_device(m, driver, chip, timers)}" for n, (m, driver) in enumerate(wiring.bridges)
     ]
     edge_sensors = [sensors[j] for j, joint in enumerate(wiring.joints) if joint.driver.edges]
     outputs = [_pin(chip, pin) for _, driver in wiring.bridges for pin in driver.pins.values()]
@@ -67,7 +66,10 @@ def _pin(chip: Chip, name: str) -> str:
 def _device(index: int, driver: Driver, chip: Chip, timers: TimerPlan) -> str:
     """Its index, its driver's name, and the timers, pins and options that the driver takes."""
     channels = [chip.channels[driver.pins[role]] for role in driver.pwm]
-    arguments = [f"CHANNEL({n}, {letter}, {timers.pwm[n].top})" for n, letter in channels]
+    arguments = [
+        f"CHANNEL({n}, {letter}, {timers.pwm[n].top}, {driver.inverted:d})"
+        for n, letter in channels
+    ]
     if driver.rising_edge:
         number = chip.external_interrupts[driver.pins[driver.rising_edge]]
         arguments += [f"INTERRUPT(EICR{'AB'[number // 4]}, {number})"]

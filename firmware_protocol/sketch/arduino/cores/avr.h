@@ -11,6 +11,7 @@ struct WideTimer {
 };
 
 static uint8_t pwm_timers;  // a bit for each that is taken
+static uint16_t boots __attribute__((section(".noinit")));  // which start-up code leaves alone
 
 struct Core : CoreDefaults<Core> {
     static void start() {
@@ -20,10 +21,7 @@ struct Core : CoreDefaults<Core> {
         sleep_enable();
     }
 
-    static uint16_t boot_number() {
-        static uint16_t boots __attribute__((section(".noinit")));
-        return ++boots;
-    }
+    static uint16_t boot_number() { return ++boots; }
 
     static void idle() {
         cli();
@@ -34,21 +32,26 @@ struct Core : CoreDefaults<Core> {
         sei();
     }
 
-    // digitalRead takes 3 us, which would halve the edge rate.
-    static POISE_INLINE bool read(uint8_t pin) {
+    // digitalRead and digitalWrite take 3 us, which would halve the edge rate and the step rate.
 #ifdef __AVR_ATmega328P__
-        return pin < 8 ? PIND & 1 << pin : pin < 14 ? PINB & 1 << (pin - 8) : PINC & 1 << (pin - 14);
-#else
-        return *portInputRegister(digitalPinToPort(pin)) & digitalPinToBitMask(pin);
-#endif
+    static POISE_INLINE volatile uint8_t *input_of(uint8_t pin) {
+        return pin < 8 ? &PIND : pin < 14 ? &PINB : &PINC;
     }
+    static POISE_INLINE uint8_t mask_of(uint8_t pin) { return 1 << (pin < 14 ? pin % 8 : pin - 14); }
+#else
+    static POISE_INLINE volatile uint8_t *input_of(uint8_t pin) {
+        return portInputRegister(digitalPinToPort(pin));
+    }
+    static POISE_INLINE uint8_t mask_of(uint8_t pin) { return digitalPinToBitMask(pin); }
+#endif
+    static POISE_INLINE bool read(uint8_t pin) { return *input_of(pin) & mask_of(pin); }
 
-#ifdef __AVR_ATmega328P__
+#ifdef SREG
     static POISE_INLINE void write(uint8_t pin, bool high) {
-        volatile uint8_t &port = pin < 8 ? PORTD : pin < 14 ? PORTB : PORTC;
-        uint8_t mask = 1 << (pin < 8 ? pin : pin < 14 ? pin - 8 : pin - 14), status = SREG;
+        volatile uint8_t &output = input_of(pin)[2];
+        uint8_t mask = mask_of(pin), status = SREG;
         cli();
-        port = high ? port | mask : port & ~mask;
+        output = high ? output | mask : output & ~mask;
         SREG = status;
     }
 #endif
@@ -156,11 +159,7 @@ struct Core : CoreDefaults<Core> {
         if ((WDTCSR & 7) == WDTO_30MS) wdt_reset();
     }
 
-    static void restart() {
-        cli();
-        wdt_enable(WDTO_15MS);
-        for (;;) continue;
-    }
+    static void restart() { wdt_enable(WDTO_15MS); }
 
 #ifdef USBCON
     // A write that fills the buffer waits to send an empty packet after it.

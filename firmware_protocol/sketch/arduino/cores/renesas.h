@@ -11,14 +11,12 @@ static struct {
     uint8_t pin;
 } pwm_outputs[16];
 static uint8_t pwm_count;
+static uint16_t boots __attribute__((section(".noinit")));  // which start-up code leaves alone
 
 struct Core : CoreDefaults<Core> {
     enum { WATCHDOG_MS = 30, BELOW_EDGES = 13, FIRST_TIMER_LINE = 16 };
 
-    static uint16_t boot_number() {
-        static uint16_t boots __attribute__((section(".noinit")));
-        return ++boots;
-    }
+    static uint16_t boot_number() { return ++boots; }
 
     static bool watch(uint8_t pin) {
         uint16_t line = pin < PINS_COUNT ? getPinCfgs(pin, PIN_CFG_REQ_INTERRUPT)[0] : 0;
@@ -63,8 +61,8 @@ struct Core : CoreDefaults<Core> {
 #ifdef NO_USB
     static void feed_watchdog() { WDT.refresh(); }
 
-    // The R4 WiFi's UART has no buffer, so each write waits for the byte before it.
-    static int serial_room() { return 1; }
+    // The R4 WiFi's UART has no buffer, so a write always waits. This much takes half a millisecond.
+    static int serial_room() { return 1 + POISE_BAUD / 25000; }
 #else
     static void feed_watchdog() {
         if (!is_watchdog_reset_in_progress_for_upload) WDT.refresh();

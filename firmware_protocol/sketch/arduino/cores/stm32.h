@@ -7,14 +7,12 @@ static struct {
     uint8_t pin, channel;
 } pwm_outputs[16];
 static uint8_t pwm_count;
+static uint16_t boots __attribute__((section(".noinit")));  // which start-up code leaves alone
 
 struct Core : CoreDefaults<Core> {
     enum { WATCHDOG_US = 30000 };
 
-    static uint16_t boot_number() {
-        static uint16_t boots __attribute__((section(".noinit")));
-        return ++boots;
-    }
+    static uint16_t boot_number() { return ++boots; }
 
     // PA3 and PB3, say, share an interrupt, and the later would take it from the earlier.
     static bool watch(uint8_t pin) {

@@ -1,5 +1,11 @@
 // Teensyduino, for the Teensy 3 and 4.
 namespace poise {
+#ifdef __IMXRT1062__
+static DMAMEM uint16_t boots;  // which start-up code leaves alone
+#else
+static uint16_t boots __attribute__((section(".noinit")));
+#endif
+
 struct Core : CoreDefaults<Core> {
     enum { PWM_BITS = 12, BELOW_EDGES = 144 };
 
@@ -34,7 +40,6 @@ struct Core : CoreDefaults<Core> {
 
 #ifdef __IMXRT1062__
     static uint16_t boot_number() {
-        static DMAMEM uint16_t boots;  // which start-up code leaves alone
         boots++;
         arm_dcache_flush(&boots, sizeof boots);
         return boots;
@@ -48,10 +53,7 @@ struct Core : CoreDefaults<Core> {
 
     static void feed_watchdog() { WDOG1_WSR = 0x5555, WDOG1_WSR = 0xAAAA; }
 #else
-    static uint16_t boot_number() {
-        static uint16_t boots __attribute__((section(".noinit")));
-        return ++boots;
-    }
+    static uint16_t boot_number() { return ++boots; }
 
     static void start_watchdog() {
         noInterrupts();

@@ -9,7 +9,7 @@ from benchmarks.harness.emulator.bridges import Bridge, BridgeReader, pulled_up
 from benchmarks.harness.emulator.chip import Chip, edge, flash_of
 from benchmarks.harness.firmware.bench import Bench
 from benchmarks.harness.firmware.edge_rate import losses
-from benchmarks.harness.firmware.wirings import DEFAULT_PINS, EVERY_KIND, cartpole
+from benchmarks.harness.firmware.wirings import DEFAULT_PINS, EVERY_KIND, cartpole, motor
 from firmware_protocol.protocol.messages import Fault, Hello, Identify, State, Status
 from firmware_protocol.targets.avr.chips import CHIPS, CLOCK_HZ
 from firmware_protocol.targets.registry import target_of
@@ -81,6 +81,23 @@ def test_each_bridge_gets_its_pwm_and_brakes_at_zero(board, bridge, between_puls
     bench.duties = [0]
     bench.run(30)
     assert bench.board.bridges == [BRAKING]
+
+
+@pytest.mark.parametrize(
+    ("bridge", "pins"),
+    [
+        ("tb6612", ({"pwm": 9, "in1": 7, "in2": 8}, {"pwm": 10, "in1": "A1", "in2": "A2"})),
+        ("pwm_dir", ({"pwm": 9, "dir": 7}, {"pwm": 6, "dir": 8})),
+        ("two_pwm", ({"in1": 9, "in2": 10},)),
+    ],
+)
+def test_every_bridge_of_a_motor_gets_its_duty_with_the_pwm_inverted(bridge, pins):
+    bench = driving(replace(cartpole(), motors=(motor("m", 0, bridge, pins, inverted_pwm=True),)))
+    for duty in (1000, -250, 0):
+        bench.duties = [duty]
+        bench.run(30)
+        seen = [(each.duty, each.between_pulses) for each in bench.board.bridges]
+        assert seen == [(pytest.approx(duty, abs=2), "brake")] * len(pins)
 
 
 @pytest.mark.parametrize("board", ["uno", "mega"])

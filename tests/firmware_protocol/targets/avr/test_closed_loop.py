@@ -51,15 +51,20 @@ def test_keeps_balancing_with_one_byte_in_a_thousand_corrupted(policy):
     assert emulated.state.bad_frames > 3
 
 
+@pytest.fixture(params=["uno", "arduino:avr:uno"])
+def rig(request, tmp_path):
+    return load_rig(cartpole_rig(tmp_path, request.param))
+
+
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
-def test_a_fault_while_balancing_stops_the_motor_in_time(policy, case):
+def test_a_fault_while_balancing_stops_the_motor_in_time(policy, rig, case):
     # Soon after the catch, when the policy is still at work and a frozen joint cannot hide.
-    assert ms_to_stop(policy, load_rig("cartpole"), case, at_s=2.5, homed=True) <= case.most_ms
+    assert ms_to_stop(policy, rig, case, at_s=2.5, homed=True) <= case.most_ms
 
 
 @pytest.mark.parametrize(("mode", "direction"), [(Mode.RUN, 1), (Mode.CREEP, -1)])
-def test_driving_onto_a_limit_switch_stops_the_motor_in_time(mode, direction):
-    assert 0 < ms_to_stop_at_a_switch(load_rig("cartpole"), mode, direction) <= 5
+def test_driving_onto_a_limit_switch_stops_the_motor_in_time(rig, mode, direction):
+    assert 0 < ms_to_stop_at_a_switch(rig, mode, direction) <= 5
 
 
 @pytest.mark.parametrize("bridge", ["tb6612", "l298n"])
