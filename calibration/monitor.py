@@ -28,8 +28,10 @@ Snapshot = dict[str, Any]
 class Monitor:
     """Positions count from where each joint stood on connecting, as nothing is homed."""
 
-    def __init__(self, robot: Robot, confirmed: bool) -> None:
-        self._robot, self._confirmed = robot, confirmed
+    def __init__(
+        self, robot: Robot, confirmed: bool, trust_board: Callable[[], None] = lambda: None
+    ) -> None:
+        self._robot, self._confirmed, self._trust_board = robot, confirmed, trust_board
         self._rate_hz = robot.settings.board.rate_hz
         self._first = robot.tick
         self._ticks = deque([robot.tick], maxlen=round(HEALTH_S * self._rate_hz))
@@ -46,6 +48,7 @@ class Monitor:
         jogging = robot.tick.time_s < self._jog_until_s and not self.done
         status = robot.tick.state.status
         if jogging and status == Status.DISARMED:
+            self._trust_board()
             robot.arm(Mode.CREEP, ANY_FAULT)
         elif not jogging and status == Status.ARMED:
             robot.disarm()
@@ -150,8 +153,11 @@ def monitor(
     if port and is_virtual(port):
         port += ",paced" if ":" in port else ":paced"
     rig = rig_on(port, load_layers(rig_name, calibration=True, identification=False))
-    with Session(rig, open_port(port, rig)).connected(ANY_FAULT) as robot:
-        return watch(Monitor(robot, not confirm), keys, show, seconds or math.inf)
+    session = Session(rig, open_port(port, rig))
+    with session.connected(ANY_FAULT) as robot:
+        return watch(
+            Monitor(robot, not confirm, session.trust_board), keys, show, seconds or math.inf
+        )
 
 
 def watch(

@@ -2,8 +2,8 @@
 
 Run from the repository's root: python -m benchmarks.firmware.port [KIND [FIRST LAST [FOLDER]]]
 
-KIND is `encoders`, or `duty` or `torque` for a custom motor of that kind with a custom sensor on the
-pole. FIRST and LAST are seeds. The firmware is what `poise flash --hex` makes of the user's folder.
+KIND is `encoders`, or `duty` or `torque` for a custom motor of that kind with a custom sensor on
+the pole. FIRST and LAST are seeds. The firmware is what `poise flash --hex` makes of the folder.
 """
 
 import contextlib

@@ -60,6 +60,7 @@ class _Legs:
         self._calibrator, self._robot = calibrator, calibrator.robot
         self._m, self._delay_s, self.j = m, delay_s, self._robot.driven[m]
         self.joint, self._envelope = self._robot.joints[self.j], SafetyEnvelope(self._robot)
+        self._least_ticks = LEAST_TICKS * self._envelope.stride_ticks
         self.points: Points = []
         self.braked_from = 0.0  # the highest speed so far
         self.may_fall = bool(self.joint.travel)  # towards its middle, by its weight or a spring
@@ -70,7 +71,7 @@ class _Legs:
         self._envelope.update()
         for effort in efforts:
             times_s, positions = self._hold(direction, effort, each_s, fastest)
-            if len(times_s) < LEAST_TICKS:
+            if len(times_s) < self._least_ticks:
                 break
             speed = estimates.final_speed(times_s, positions)
             if abs(self._envelope.speeds[self.j]) < fastest:  # else it was far from settled
@@ -84,9 +85,9 @@ class _Legs:
     ) -> tuple[list[float], list[float]]:
         robot = self._robot
         times_s, positions = [robot.tick.time_s], [robot.position(self.j)]
-        while times_s[-1] < times_s[0] + seconds - 1e-6 or len(times_s) < LEAST_TICKS:
+        while times_s[-1] < times_s[0] + seconds - 1e-6 or len(times_s) < self._least_ticks:
             # Once it has its speed, the speed itself says when the envelope is used up.
-            needed = effort if len(times_s) < LEAST_TICKS else math.ulp(0)
+            needed = effort if len(times_s) < self._least_ticks else math.ulp(0)
             cramped = self._envelope.most_duty(self.j, direction) < needed
             if robot.tick.state.fault or cramped or abs(self._envelope.speeds[self.j]) >= fastest:
                 break

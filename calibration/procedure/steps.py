@@ -12,7 +12,6 @@ from calibration.measurements import estimates, hanging
 from calibration.measurements.breakaway import wait_for_rest
 from calibration.procedure import absolute, by_hand, directions
 from calibration.procedure.calibrator import Calibrator, once
-from calibration.procedure.proof import prove
 from calibration.procedure.speed_curve import Points, measure_curve
 from calibration.procedure.steppers import limits, wiring
 from runtime.config.values import MAX_DEAD_BAND
@@ -42,7 +41,7 @@ class StepResult(NamedTuple):
 def board(calibrator: Calibrator) -> StepResult:
     if not calibrator.rig.settings.board.fqbn:
         return StepResult({}, "its firmware is Poise's own throughout, and needs no proof")
-    proof = prove(calibrator.robot)
+    proof = calibrator.session.proof
     return StepResult(asdict(proof), str(proof))
 
 

@@ -40,6 +40,7 @@ class Connection:
         self.disarm()
         self._robot.clear()
         try:
+            self._session.trust_board()
             for joint in range(len(self._robot.joints)):
                 self._robot.forget_zero(joint)
             homing.home(self._robot, self._session.operator)

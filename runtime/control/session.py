@@ -3,10 +3,12 @@
 import gc
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from firmware_protocol.protocol.messages import Fault
 from runtime.control.clock import ClockWatch
+from runtime.control.proof import Proof, prove
 from runtime.faults import RigFault
 from runtime.link.ports import Port
 from runtime.recording.writer import RecordingWriter, set_aside
@@ -81,8 +83,19 @@ class Session:
         finally:
             self._sinks.remove(sink)
 
+    @cached_property
+    def proof(self) -> Proof:
+        """Of a board on the Arduino port. Raises RigFault unless it passes."""
+        return prove(self.robot)
+
+    def trust_board(self) -> None:
+        """Has such a board prove itself, unless it did so in the rig's calibration."""
+        if self._rig.settings.board.fqbn and not (self._rig.calibrated or self.virtual):
+            _ = self.proof
+
     def confirm(self) -> None:
         """Call it before a motor moves. It asks only once."""
+        self.trust_board()
         if self._must_confirm:
             self.robot.ask(self._user, "confirm")
             self._must_confirm = False

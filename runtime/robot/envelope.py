@@ -10,6 +10,7 @@ USED_SPEED = 0.85
 HELD_RAD_S, HELD_SINE, HELD_S = 0.4, 0.1, 0.06
 QUIET_RAD_S, QUIET_COS = 1.0, 0.99
 LATENCY_S = 0.03  # beside a tick: the link's delay, and the slew
+STRIDE_S = 0.01  # over a shorter time, one count would pass for a great acceleration
 FOLLOWING_S = 0.08  # the time in which a driven joint comes to a wanted speed
 
 
@@ -21,12 +22,14 @@ class SafetyEnvelope:
         self._accelerations = [0.0] * len(robot.joints)
         self._last = robot.tick
         self._still_ticks = [0] * len(robot.joints)
-        self._held_ticks = max(2, round(HELD_S * robot.settings.board.rate_hz))
+        self.stride_ticks = max(1, int(STRIDE_S * robot.settings.board.rate_hz))
+        self._stride_s = self.stride_ticks / robot.settings.board.rate_hz
+        self._held_ticks = max(2, round(HELD_S * robot.settings.board.rate_hz / self.stride_ticks))
         self.speeds = [0.0] * len(robot.joints)
 
     def update(self) -> None:
         tick, last = self._robot.tick, self._last
-        if tick.number > last.number:
+        if tick.number >= last.number + self.stride_ticks:
             per_s = 1 / (tick.time_s - last.time_s)
             moves = zip(tick.counts, last.counts, self._robot.joints, strict=True)
             speeds = [(now - then) / j.counts_per_unit * per_s for now, then, j in moves]
@@ -65,7 +68,7 @@ class SafetyEnvelope:
         if not joint.travel:
             return 1.0
         horizon_s = stop_time_s(robot.settings, robot.names[j]) + LATENCY_S
-        horizon_s += 1 / robot.settings.board.rate_hz
+        horizon_s += self._stride_s
         safe_speed = (self._used_reach * joint.reach - direction * robot.position(j)) / horizon_s
         most = min(safe_speed / joint.max_speed, 1.0)
         if joint.reverse_brake:  # full duty adds about this speed before the next command acts

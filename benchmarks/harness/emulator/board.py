@@ -47,7 +47,7 @@ class EmulatedBoard:
     So the firmware acts on a sample early in the next step, and `outputs` shows the result one
     step later than the Python board does. Bytes take their time on the wire, both ways.
 
-    A custom sensor is an AS5048A on SPI, and a custom motor is on M1 of an Adafruit Motor Shield V2.
+    A custom sensor is an AS5048A on SPI, and a custom motor is M1 of an Adafruit Motor Shield V2.
     """
 
     def __init__(self, wiring, chip=None):

@@ -13,7 +13,7 @@ DEVICES_CPP = "\n".join(
 )
 ON_UNO = {'type = "uno"': board_keys("arduino:avr:uno")}
 BRIDGE = "pins = { pwm = 9, in1 = 7, in2 = 8 }\nsupply_v = 12"
-# The cartpole's pole on an SPI encoder, whose pins the switches must leave, and its motor on a shield
+# The pole on an SPI encoder, whose pins the switches must leave, and the motor on a shield
 CUSTOM = {
     "min = 11, max = 12": 'min = "A1", max = "A2"',
     "encoder = { a = 3, b = 5, counts_per_turn = 1200 }": "custom = { counts_per_turn = 16384 }",

@@ -75,6 +75,7 @@ static void start_actuators() {
     pulses_start();
     cut_drivers();
     EACH_CUSTOM_MOTOR(BEGIN_MOTOR)
+    cut_drivers();  // as a begin function may raise its enable pin
     make_custom_motors_safe();
 }
 }  // namespace poise

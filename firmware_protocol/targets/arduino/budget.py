@@ -10,6 +10,7 @@ from firmware_protocol.targets.budget import Budget, Shape
 
 MAX_STEP_MS = 2.0  # for which the guards must wait
 PORT_CYCLES, PORT_RAM_BYTES = 2000, 250  # on an AVR, beyond those of its own target
+EDGE_COST = 1.4  # of its handler, against that target's
 WIRE_CYCLES, WIRE_RAM_BYTES = 5000, 220
 # Generous for any 32-bit chip: a Cortex-M0+ has the slowest loop, of about 10 cycles a weight.
 CYCLES_PER_WEIGHT, CYCLES_PER_NEURON, OTHER_CYCLES, INTERRUPT_SHARE = 16, 100, 15_000, 0.4
@@ -18,7 +19,7 @@ CYCLES_PER_WEIGHT, CYCLES_PER_NEURON, OTHER_CYCLES, INTERRUPT_SHARE = 16, 100, 1
 class PortOnAvrBudget(AvrBudget):
     @property
     def _handler_runs_per_s(self) -> float:
-        return self.edges_per_s  # it never polls
+        return EDGE_COST * self.edges_per_s  # it never polls
 
     @property
     def _waits(self) -> int:

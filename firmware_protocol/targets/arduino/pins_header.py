@@ -43,7 +43,8 @@ def pins_header(wiring: Wiring, own_core: bool, has_service: bool) -> str:
         row(m, d.name, f"(Pwm{{{d.pwm_hz}, {d.inverted:d}}})", driver=d) for m, d in wiring.bridges
     ]
     steppers = [
-        f"{m}, {motor.joint}, {pin(d.pins['step'])}, {pin(d.pins['dir'])}, {enable(d)}, {d.options[0]}"
+        f"{m}, {motor.joint}, {pin(d.pins['step'])}, {pin(d.pins['dir'])}, {enable(d)}, "
+        f"{d.options[0]}"
         for m, motor in motors
         if (d := motor.driver).steps
     ]

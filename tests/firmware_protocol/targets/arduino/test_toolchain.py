@@ -89,7 +89,7 @@ def test_missing_libraries_are_installed(cli, tmp_path):
     [
         ("Error during build: Platform 'rp2040:rp2040' not found: platform not installed",
          "arduino-cli core install rp2040:rp2040"),
-        ("Error during build: Invalid FQBN: board rp2040:rp2040:rpipico not found", "board listall"),
+        ("Invalid FQBN: board rp2040:rp2040:rpipico not found", "board listall"),
         ("a.cpp:1:10: fatal error: Foo.h: No such file or directory", "no library has Foo.h"),
         ("pins.h:9:7: error: 'D25' was not declared in this scope", "has no pin D25"),
     ],

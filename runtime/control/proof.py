@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from firmware_protocol.protocol.messages import NO_REPLY, Fault, Mode, State, Status
+from firmware_protocol.protocol.messages import NO_REPLY, Fault, Mode, Status
 from firmware_protocol.reference.board import QUEUE_SAMPLES
 from runtime.control.clock import MAX_ERROR_SHARE
 from runtime.faults import RigFault
@@ -11,7 +11,7 @@ from runtime.robot.robot import Robot
 WINDOW_S, APART_S = 0.5, 1.5  # in each of two windows, the least delay of a state is sought
 LEAST_GUARD_HZ, LONGEST_GAP_MS = 400, 4  # so that a switch still stops a motor within a few ms
 LATEST_CUT_MS = QUEUE_SAMPLES + 2
-TRIES = 3
+LATCH_S, TRIES = 0.2, 3
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Proof:
     clock_error_share: float  # by which its second is too long
     guard_rate_hz: int
     longest_gap_ms: int
-    command_timeout_ms: int  # at most, as states come only once a tick
+    command_timeout_ms: int  # until a state showed it
     hang_cut_ms: int
 
     def __str__(self) -> str:
@@ -79,42 +79,28 @@ def _clock_error_share(robot: Robot) -> float:
 
 
 def _command_timeout_ms(robot: Robot) -> int:
+    """A swinging joint may trip another guard first, as its scale is not yet known."""
     timeout_s = robot.settings.safety.command_timeout_s
     for _ in range(TRIES):
-        answered = _armed_at_zero(robot)
+        robot.clear()
+        answered_s = robot.arm(Mode.CREEP, tuple(Fault)).time_s
+        robot.drive([0] * len(robot.motors))
         while robot.tick.state.status == Status.ARMED:
-            if robot.tick.time_s >= answered + timeout_s:
+            if round(robot.tick.time_s - answered_s, 6) >= timeout_s:
                 raise _refusal(f"it stayed armed for {1000 * timeout_s:g} ms with no command")
             robot.read(tuple(Fault))
         if robot.tick.state.fault == Fault.COMMAND_TIMEOUT:
-            return round(1000 * min(robot.tick.time_s - answered, timeout_s))
+            return round(1000 * (robot.tick.time_s - answered_s))
     raise robot.fault_of(robot.tick.state)
 
 
 def _hang_cut_ms(robot: Robot) -> int:
-    for _ in range(TRIES):
-        _armed_at_zero(robot)
-        cut_ms = robot.self_test(hang=True).cut_ms
-        if cut_ms > LATEST_CUT_MS:
-            when = "never" if cut_ms == NO_REPLY else f"took {cut_ms} ms before it"
-            raise _refusal(f"with its main loop hung, its timer {when} stopped the motors")
-        if (state := _next_fault(robot)).fault == Fault.WATCHDOG:
-            return cut_ms
-    if state.fault in (Fault.NONE, Fault.COMMAND_TIMEOUT):
-        raise _refusal("it latched no fault when its main loop hung. Check the link's delay")
-    raise robot.fault_of(state)
-
-
-def _armed_at_zero(robot: Robot) -> float:
-    """Gives the time of the last state that was answered. A swinging joint may trip it meanwhile."""
     robot.clear()
-    tick = robot.arm(Mode.CREEP, tuple(Fault))
-    robot.drive([0] * len(robot.motors))
-    return tick.time_s
-
-
-def _next_fault(robot: Robot) -> State:
-    give_up_s = robot.tick.time_s + 2 * robot.settings.safety.command_timeout_s
-    while not robot.tick.state.fault and robot.tick.time_s < give_up_s:
-        robot.read(tuple(Fault))
-    return robot.tick.state
+    cut_ms = robot.self_test(hang=True).cut_ms
+    if cut_ms > LATEST_CUT_MS:
+        when = "never" if cut_ms == NO_REPLY else f"took {cut_ms} ms before it"
+        raise _refusal(f"with its main loop hung, its timer {when} stopped the motors")
+    robot.wait(LATCH_S, tolerate=[Fault.WATCHDOG])
+    if not robot.tick.state.fault:
+        raise _refusal("it latched no fault when its main loop hung")
+    return cut_ms

@@ -1,13 +1,14 @@
 import json
+from importlib.resources import files
 
 import pytest
 from msgspec.structs import replace
 
+from benchmarks.harness.doubles.board import DOUBLES, DoubleBoard
 from benchmarks.harness.emulator.board import EmulatedBoard
 from benchmarks.harness.firmware.port import CUSTOM, DEVICES_CPP, ON_UNO, TORQUE
 from benchmarks.harness.firmware.wirings import board_keys
 from benchmarks.harness.rigs import WatchedRig, edited_rig, rig_folder
-from calibration.procedure.proof import prove
 from firmware_protocol.protocol.messages import NO_REPLY, Fault, Timing
 from firmware_protocol.reference.board import Board
 from runtime import RigFault, load_rig
@@ -20,8 +21,10 @@ from tests.firmware_protocol.tools import require_tools
 def proved(rig, board, seed=0):
     virtual = WatchedRig(rig, seed, board=board)
     try:
-        with Session(rig, VirtualPort(virtual)).connected() as robot:
-            return prove(robot)
+        with (session := Session(rig, VirtualPort(virtual))).connected():
+            session.virtual = False
+            session.confirm()  # as every command does before a motor moves
+            return vars(session)["proof"]
     finally:
         assert not any(virtual.duty_log)
 
@@ -79,6 +82,15 @@ def test_an_emulated_uno_proves_itself(tmp_path):
 def test_an_unsound_board_is_refused(tmp_path, board, problem):
     with pytest.raises(RigFault, match=f"unsound_board: .*{problem}"):
         proved(edited_rig(tmp_path, ON_UNO), board)
+
+
+def test_a_core_of_the_users_own_is_built_in_and_its_mistake_found(tmp_path):
+    require_tools()
+    rig = edited_rig(tmp_path, {'type = "uno"': board_keys(DOUBLES["rp2040"][0])})
+    sound = files("firmware_protocol").joinpath("sketch/arduino/cores/rp2040.h").read_text()
+    (tmp_path / "core.h").write_text(sound.replace("-(int64_t)period_us", "period_us"))
+    with pytest.raises(RigFault, match=r"its second lasts 1\.03 s"):
+        proved(rig, lambda wiring, boot: DoubleBoard(wiring))
 
 
 def test_devices_that_are_too_slow_together_are_refused(tmp_path):
