@@ -34,11 +34,8 @@ def check_hand_move(settings: Settings, name: str, counts: ArrayLike) -> None:
     gone = span[j] if settings.joints[name].travel else net[j]
     if gone < max(span[j] / 3, MIN_MOVE_COUNTS):
         pins = " and ".join(pin.removeprefix("D") for pin in sensor.driver.pins.values())
-        what = (
-            "sensor"
-            if settings.joints[name].custom
-            else f"{sensor.KEY}, on pins {pins or 'SDA and SCL'},"
-        )
+        pins = pins or "SDA and SCL"
+        what = "sensor" if settings.joints[name].custom else f"{sensor.KEY}, on pins {pins},"
         problem = (
             f"its {what} ended where it began. "
             "Move it all the way before you answer, and check that the encoders are not swapped"

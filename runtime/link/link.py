@@ -26,6 +26,10 @@ CUSTOM_BOOT_S = 20.0  # a library may take seconds to begin, as SimpleFOC does
 STALE_S = 0.28  # longer than a USB bridge can hold bytes, and shorter than a bootloader waits
 RESEND_S = 0.12  # longer than any round trip that the command watchdog lets pass
 ATTEMPTS = 10
+_SILENCE = (
+    "The port is silent: no board, or no firmware on it.\n"
+    "Check it with `poise ports`, and flash the board with `poise flash`."
+)
 _PORT_SILENCE = (
     " If you have, check that board.fqbn's options put `Serial` on this port, that the motors' PWM "
     "leaves a timer free, and that no begin function of devices.cpp waits for ever."
@@ -55,16 +59,13 @@ class Link:
             if self._hello is None:  # a board that did not reset has to be asked
                 self.send(messages.Identify())
                 self._wait(lambda: self._hello is not None, RESEND_S)
-        if self._hello is None:
+        if self._hello is None and self._bytes_heard:
             raise BadInput(
                 f"The port sends bytes, but no frames: other firmware, or not {self._wiring.baud} "
                 "baud.\nFlash the board with `poise flash`."
-                if self._bytes_heard
-                else "The port is silent: no board, or no firmware on it.\n"
-                "Check it with `poise ports`, and flash the board with `poise flash`."
-                + _PORT_SILENCE
-                * bool(self._wiring.fqbn)
             )
+        if self._hello is None:
+            raise BadInput(_SILENCE + _PORT_SILENCE * bool(self._wiring.fqbn))
         if not messages.OLDEST_VERSION <= self._hello.protocol <= PROTOCOL_VERSION:
             raise BadInput(
                 f"The board speaks protocol {self._hello.protocol}, and Poise speaks "

@@ -63,10 +63,8 @@ class Calibration(Config, frozen=True):
 
     def covers(self, settings: Settings) -> bool:
         """Whether every direction and scale has been measured, on a board that is proved."""
-        proof = self.steps.get("board")
-        if settings.board.fqbn and not (
-            isinstance(proof, dict) and proof.get("fqbn") == settings.board.fqbn
-        ):
+        proof, fqbn = self.steps.get("board"), settings.board.fqbn
+        if fqbn and not (isinstance(proof, dict) and proof.get("fqbn") == fqbn):
             return False
         sensed = [name for name, joint in settings.joints.items() if not joint.steps]
         encoders = [self.joints.get(name, MeasuredJoint()).encoder for name in sensed]

@@ -9,13 +9,13 @@ import pytest
 from benchmarks.harness.emulator.bootloader import ARDUINO_HARDWARE
 
 INSTALL_LINE = (
-    "sudo apt install gcc gcc-avr avr-libc arduino-core-avr arduino-builder avrdude "
+    "sudo apt install gcc g++ gcc-avr avr-libc arduino-core-avr arduino-builder avrdude "
     "libsimavr-dev libelf-dev"
 )
 
 
 def require_tools():
-    programs = ("gcc", "avr-gcc", "avrdude", "arduino-builder")
+    programs = ("gcc", "g++", "avr-gcc", "avrdude", "arduino-builder")
     files = ("/usr/include/simavr/sim_avr.h", "/usr/include/libelf.h", ARDUINO_HARDWARE / "arduino")
     missing = [name for name in programs if not shutil.which(name)]
     missing += [str(path) for path in files if not Path(path).exists()]

@@ -43,7 +43,9 @@ struct WireBase {
     void end() {}
     void setClock(uint32_t hz) { byte_us = 9000000 / hz; }
     void beginTransmission(uint8_t) { written = 0; }
-    void write(uint8_t byte) { written++ ? (void)(registers[pointer] = byte) : (void)(pointer = byte); }
+    void write(uint8_t byte) {
+        written++ ? (void)(registers[pointer] = byte) : (void)(pointer = byte);
+    }
     uint8_t endTransmission();
     uint8_t requestFrom(uint8_t address, uint8_t count);
     int read() { return registers[pointer++]; }

@@ -91,13 +91,15 @@ static void play_edges() {
 void spend(uint32_t us) {
     uint64_t end_us = machine.now_us + us, &now_us = machine.now_us;
     while (running) {
-        bool may_tick = machine.interrupts_on && !machine.in_interrupt && !(step.flags & TIMER_STOPS);
+        bool may_tick =
+            machine.interrupts_on && !machine.in_interrupt && !(step.flags & TIMER_STOPS);
         uint64_t edge_us = next_edge < step.edge_count ? step_began_us + edges[next_edge].us : -1;
         uint64_t timer_us = may_tick ? machine.timer_due_us : -1;
         uint64_t byte_us = !quirks.usb && machine.unsent_bytes ? next_byte_us : -1;
         // A step ends after the handler that takes its sample, unless that one hangs.
         uint64_t first_us = step_began_us + 1000 + 100 * machine.in_interrupt;
-        for (uint64_t each : {edge_us, timer_us, byte_us}) first_us = each < first_us ? each : first_us;
+        for (uint64_t each : {edge_us, timer_us, byte_us})
+            first_us = each < first_us ? each : first_us;
         if (first_us > end_us) break;
         now_us = first_us > now_us ? first_us : now_us;
         if (first_us == edge_us) {
@@ -111,7 +113,8 @@ void spend(uint32_t us) {
         } else {
             uint64_t next_us = step_began_us + 1000;
             follow_registers();
-            if (machine.watchdog_us && now_us - machine.fed_at_us > machine.watchdog_us) reset_chip();
+            if (machine.watchdog_us && now_us - machine.fed_at_us > machine.watchdog_us)
+                reset_chip();
             tell_host();
             hear_host();
             step_began_us = next_us;
@@ -138,12 +141,12 @@ void pinMode(uint8_t number, int mode) {
 
 void digitalWrite(uint8_t number, int level) {
     PinState &pin = machine.pins[number];
-#define COUNT(m, joint, step_pin, dir, ...)                                               \
-    if (number == step_pin && level && !pin.level) {                                      \
-        steps[number] += machine.pins[dir].level ? 1 : -1;                                \
-        refuse(machine.now_us - rose_at_us[dir] < 5, "a step just after DIR changed");    \
-    }                                                                                     \
-    if (number == step_pin && !level && pin.level) {                                      \
+#define COUNT(m, joint, step_pin, dir, ...)                                                    \
+    if (number == step_pin && level && !pin.level) {                                           \
+        steps[number] += machine.pins[dir].level ? 1 : -1;                                     \
+        refuse(machine.now_us - rose_at_us[dir] < 5, "a step just after DIR changed");         \
+    }                                                                                          \
+    if (number == step_pin && !level && pin.level) {                                           \
         refuse(machine.now_us - rose_at_us[number] < POISE_LONGEST_PULSE_US, "a short pulse"); \
     }
     EACH_STEPPER(COUNT)
@@ -181,7 +184,8 @@ int SerialDouble::read() {
 }
 
 int SerialDouble::availableForWrite() {
-    return quirks.stated_room >= 0 ? quirks.stated_room : quirks.buffer_bytes - machine.unsent_bytes;
+    return quirks.stated_room >= 0 ? quirks.stated_room
+                                   : quirks.buffer_bytes - machine.unsent_bytes;
 }
 
 size_t SerialDouble::write(const uint8_t *bytes, size_t count) {

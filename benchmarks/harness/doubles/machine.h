@@ -43,7 +43,9 @@ void refuse(bool wrong, const char *what);
 inline void refuse_in_interrupt(const char *what) { refuse(machine.in_interrupt, what); }
 inline void feed() { machine.fed_at_us = machine.now_us; }
 inline void start_watchdog(uint32_t us) { machine.watchdog_us = us, feed(); }
-inline bool has_pwm(uint8_t pin) { return pin == 3 || pin == 5 || pin == 6 || (pin >= 9 && pin <= 11); }
+inline bool has_pwm(uint8_t pin) {
+    return pin == 3 || pin == 5 || pin == 6 || (pin >= 9 && pin <= 11);
+}
 
 inline void modulate(uint8_t pin, uint64_t high, uint64_t period) {
     machine.pins[pin].modulated = machine.pins[pin].output = true;

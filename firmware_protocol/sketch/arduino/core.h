@@ -78,7 +78,8 @@ static inline bool claim_line(uint8_t line) {
 #elif defined(ARDUINO_ARCH_AVR)
 #include "cores/avr.h"
 #else
-#error "Poise does not know this core. Put a core.h in the rig's folder, whose struct Core has boot_number, start_timer, watch, start_pwm, write_pwm, start_watchdog, feed_watchdog and restart. See docs/how-to/other-boards.md."
+#error \
+    "Poise does not know this core. Put a core.h in the rig's folder, whose struct Core has boot_number, start_timer, watch, start_pwm, write_pwm, start_watchdog, feed_watchdog and restart. See docs/how-to/other-boards.md."
 #endif
 
 #ifndef POISE_HANDLER

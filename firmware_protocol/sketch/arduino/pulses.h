@@ -25,13 +25,13 @@ static void pulses_start() {
 // From the main loop, after the board's steps.
 static void pulses_update() {
     bool moving = false;
-#define UPDATE(m, joint, step, dir, enable, has_enable, enable_high)        \
-    {                                                                       \
-        int32_t rate = board_step_rate(m), slowing = board_step_slowing(m); \
-        noInterrupts();                                                     \
-        trains[m].wanted_rate = rate, trains[m].slowing = slowing;          \
-        moving |= rate || trains[m].rate;                                   \
-        interrupts();                                                       \
+#define UPDATE(m, joint, step, dir, enable, has_enable, enable_high)          \
+    {                                                                         \
+        int32_t rate = board_step_rate(m), slowing = board_step_slowing(m);   \
+        noInterrupts();                                                       \
+        trains[m].wanted_rate = rate, trains[m].slowing = slowing;            \
+        moving |= rate || trains[m].rate;                                     \
+        interrupts();                                                         \
         if (has_enable) Core::write(enable, board_holding(m) == enable_high); \
     }
     EACH_STEPPER(UPDATE)
@@ -42,11 +42,11 @@ static void pulses_update() {
 static void pulses_halt() { halted = true; }
 
 static POISE_INLINE void pulses_tick() {
-#define PLAN(m, ...)                                                                      \
-    {                                                                                     \
-        int32_t rate = trains[m].rate, most = trains[m].slowing;                          \
-        rate = rate > most ? rate - most : rate < -most ? rate + most : 0;                \
-        trains[m].rate = halted ? rate : trains[m].wanted_rate;                           \
+#define PLAN(m, ...)                                                       \
+    {                                                                      \
+        int32_t rate = trains[m].rate, most = trains[m].slowing;           \
+        rate = rate > most ? rate - most : rate < -most ? rate + most : 0; \
+        trains[m].rate = halted ? rate : trains[m].wanted_rate;            \
     }
     EACH_STEPPER(PLAN)
 }

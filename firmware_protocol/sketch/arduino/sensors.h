@@ -67,7 +67,7 @@ static void read_slow_sensors() {
 static void complete_sample(Sample *sample, uint8_t waiting) {
     (void)sample, (void)waiting;
 #define GIVE_ABSOLUTE(j, ...) sample->counts[j] = waiting > 1 ? READING_PENDING : slow[j].newest;
-#define GIVE_CUSTOM(j, name)                                                            \
+#define GIVE_CUSTOM(j, name)                                                                  \
     sample->counts[j] = slow[j].given += (int16_t)(slow[j].newest - slow[j].given) / waiting; \
     sample->encoder_errors[j] = slow[j].errors;
     EACH_ABSOLUTE_SENSOR(GIVE_ABSOLUTE)

@@ -40,10 +40,9 @@ def compile_sketch(sketch: Path, wiring: Wiring) -> Image:
     if done.returncode:
         raise _failure(output, wiring, has_cli=bool(cli))
     files = {path.name: path.read_bytes() for path in build.iterdir() if path.is_file()}
-    # Their wording depends on the user's language, and the Teensy's on its core.
-    sizes = re.findall(r"(\d+) [^\d(]*\(\d+ ?%\)", output) or re.findall(
-        r"(?:code|variables):(\d+)", output
-    )
+    # Their wording depends on the user's language, and a Teensy has a report of its own.
+    sizes = re.findall(r"(\d+) [^\d(]*\(\d+ ?%\)", output)
+    sizes = sizes or re.findall(r"(?:FLASH: code|RAM1: variables):(\d+)", output)
     flash_bytes, ram_bytes, *_ = (*map(int, sizes), 0, 0)
     ours = [line for line in output.splitlines() if re.search(r"sketch[/\\]src.*warning:", line)]
     intel_hex = files.get(f"{sketch.name}.ino.hex", b"").decode("ascii")

@@ -43,13 +43,9 @@ class BoardConfig(Config, frozen=True):
 
     def __post_init__(self) -> None:
         if self.type == "arduino" and not self.fqbn:
-            raise ValueError(
-                'missing fqbn; `arduino-cli board list` gives it, as "arduino:avr:uno"'
-            )
+            raise ValueError("missing fqbn; find your board's with `arduino-cli board listall`")
         if self.type != "arduino" and (self.fqbn or self.libraries):
-            raise ValueError(
-                'fqbn and libraries are for type = "arduino"; set that, or delete them'
-            )
+            raise ValueError('fqbn and libraries are for type = "arduino"; set that type')
         if self.rate_hz not in RATES_HZ:
             rates = ", ".join(map(str, RATES_HZ))
             raise ValueError(f"the board cannot tick at rate_hz = {self.rate_hz:g}; use {rates}")

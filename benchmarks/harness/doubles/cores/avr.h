@@ -14,8 +14,27 @@ inline uint16_t timer_words[2][8];  // of timers 1 and 3
 #define TCCR1A timer_words[0][0]
 #define TCCR3A timer_words[1][0]
 inline uint8_t MCUSR, ADCSRA, WDTCSR, TIMSK1, TIMSK3, PCICR, PCMSK0, input_byte, eeprom_byte = 0xFF;
-enum { ADEN = 7, WGM11 = 1, WGM12 = 3, WGM13 = 4, OCIE1B = 2, OCIE3B = 2, WDTO_15MS = 0, WDTO_30MS };
-enum { NOT_ON_TIMER, TIMER0A, TIMER0B, TIMER1A, TIMER1B, TIMER1C, TIMER2, TIMER3A = 9, TIMER4A = 12 };
+enum {
+    ADEN = 7,
+    WGM11 = 1,
+    WGM12 = 3,
+    WGM13 = 4,
+    OCIE1B = 2,
+    OCIE3B = 2,
+    WDTO_15MS = 0,
+    WDTO_30MS
+};
+enum {
+    NOT_ON_TIMER,
+    TIMER0A,
+    TIMER0B,
+    TIMER1A,
+    TIMER1B,
+    TIMER1C,
+    TIMER2,
+    TIMER3A = 9,
+    TIMER4A = 12
+};
 const int TIMER5A = 16, NOT_AN_INTERRUPT = -1;
 
 #define ISR(vector, ...) ISR_##vector
@@ -42,7 +61,9 @@ inline uint8_t *digitalPinToPCICR(uint8_t pin) { return pin >= 8 && pin <= 11 ? 
 inline uint8_t *digitalPinToPCMSK(uint8_t) { return &PCMSK0; }
 inline uint8_t digitalPinToPCICRbit(uint8_t) { return 0; }
 inline uint8_t digitalPinToPCMSKbit(uint8_t pin) { return pin - 4; }
-inline int digitalPinToInterrupt(uint8_t pin) { return pin <= 3 || pin == 7 ? pin : NOT_AN_INTERRUPT; }
+inline int digitalPinToInterrupt(uint8_t pin) {
+    return pin <= 3 || pin == 7 ? pin : NOT_AN_INTERRUPT;
+}
 
 inline uint8_t digitalPinToTimer(uint8_t pin) {
     if (!has_pwm(pin)) return NOT_ON_TIMER;

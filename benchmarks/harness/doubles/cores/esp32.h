@@ -5,7 +5,8 @@
 #define SOC_LEDC_CHANNEL_NUM 8
 #define abort reset_chip
 
-inline Quirks quirks = {.buffer_bytes = 256, .blocks_ms = 100, .keeps_level = false, .analog_us = 90};
+inline Quirks quirks = {
+    .buffer_bytes = 256, .blocks_ms = 100, .keeps_level = false, .analog_us = 90};
 inline void follow_registers() {
     if (machine.interrupts_on) start_watchdog(300000);  // the system's own tick feeds this one
 }

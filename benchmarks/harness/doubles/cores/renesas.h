@@ -3,7 +3,8 @@
 #define ARDUINO_ARCH_RENESAS
 
 #ifdef NO_USB
-inline Quirks quirks = {.usb = false, .buffer_bytes = 2, .stated_room = 0, .keeps_level = false, .shares_lines = true};
+inline Quirks quirks = {
+    .usb = false, .buffer_bytes = 2, .stated_room = 0, .keeps_level = false, .shares_lines = true};
 #else
 inline Quirks quirks = {.buffer_bytes = 256, .keeps_level = false, .shares_lines = true};
 #endif

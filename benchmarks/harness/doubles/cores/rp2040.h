@@ -10,7 +10,13 @@ struct WireDouble : WireBase {
 };
 
 typedef unsigned int uint;
-enum { NUM_BANK0_GPIOS = 30, clk_sys, GPIO_FUNC_PWM, IO_IRQ_BANK0, PICO_DEFAULT_IRQ_PRIORITY = 128 };
+enum {
+    NUM_BANK0_GPIOS = 30,
+    clk_sys,
+    GPIO_FUNC_PWM,
+    IO_IRQ_BANK0,
+    PICO_DEFAULT_IRQ_PRIORITY = 128
+};
 inline struct {
     uint32_t hwrand32() { return 0x5EED; }
 } rp2040;

@@ -19,7 +19,9 @@ inline struct TIM_TypeDef {
 #define TIMER_SERVO (&timers[2])  // which has pin 9, too
 #define TIMER_TONE (&timers[3])
 inline int get_timer_index(TIM_TypeDef *instance) { return instance - timers; }
-inline void *pinmap_peripheral(PinName pin, int) { return has_pwm(pin) ? &timers[pin / 4] : nullptr; }
+inline void *pinmap_peripheral(PinName pin, int) {
+    return has_pwm(pin) ? &timers[pin / 4] : nullptr;
+}
 inline uint32_t pinmap_function(PinName pin, int) { return 1 + pin % 4; }
 
 inline struct TimerHandle {

@@ -4,7 +4,8 @@
 #define __IMXRT1062__
 #define DMAMEM
 
-inline Quirks quirks = {.buffer_bytes = 256, .blocks_ms = 120, .needs_flush = true, .keeps_level = false};
+inline Quirks quirks = {
+    .buffer_bytes = 256, .blocks_ms = 120, .needs_flush = true, .keeps_level = false};
 
 struct WireDouble : WireBase {
     WireDouble() { timeout_us = 16000; }
@@ -20,7 +21,8 @@ inline void follow_registers() {
     if (SCB_AIRCR == 0x05FA0004) reset_chip();
     if (!(WDOG1_WCR & WDOG_WCR_WDE)) return;
     if (!(WDOG1_WCR & WDOG_WCR_SRS)) reset_chip();
-    if (WDOG1_WSR == 0xAAAA || !machine.watchdog_us) start_watchdog(500000 * (1 + (WDOG1_WCR >> 8)));
+    if (WDOG1_WSR == 0xAAAA || !machine.watchdog_us)
+        start_watchdog(500000 * (1 + (WDOG1_WCR >> 8)));
     WDOG1_WSR = 0;
 }
 

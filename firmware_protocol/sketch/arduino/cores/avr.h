@@ -10,7 +10,7 @@ struct WideTimer {
     uint16_t count, top, compare[3];
 };
 
-static uint8_t pwm_timers;  // a bit for each that is taken
+static uint8_t pwm_timers;                                  // a bit for each that is taken
 static uint16_t boots __attribute__((section(".noinit")));  // which start-up code leaves alone
 
 struct Core : CoreDefaults<Core> {
@@ -37,7 +37,9 @@ struct Core : CoreDefaults<Core> {
     static POISE_INLINE volatile uint8_t *input_of(uint8_t pin) {
         return pin < 8 ? &PIND : pin < 14 ? &PINB : &PINC;
     }
-    static POISE_INLINE uint8_t mask_of(uint8_t pin) { return 1 << (pin < 14 ? pin % 8 : pin - 14); }
+    static POISE_INLINE uint8_t mask_of(uint8_t pin) {
+        return 1 << (pin < 14 ? pin % 8 : pin - 14);
+    }
 #else
     static POISE_INLINE volatile uint8_t *input_of(uint8_t pin) {
         return portInputRegister(digitalPinToPort(pin));
@@ -83,7 +85,10 @@ struct Core : CoreDefaults<Core> {
     static uint8_t timer_of(uint8_t pin) {
         uint8_t output = digitalPinToTimer(pin);
         if (output >= TIMER5A) return 5;
-        return output >= TIMER4A ? 4 : output >= TIMER3A ? 3 : output >= TIMER2 ? 2 : output >= TIMER1A;
+        return output >= TIMER4A   ? 4
+               : output >= TIMER3A ? 3
+               : output >= TIMER2  ? 2
+                                   : output >= TIMER1A;
     }
 
     static volatile WideTimer *wide_timer(uint8_t number) {

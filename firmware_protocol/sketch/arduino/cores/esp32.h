@@ -20,7 +20,8 @@ struct Core : CoreDefaults<Core> {
 
     static bool may_drive(uint8_t pin) {
 #if CONFIG_IDF_TARGET_ESP32  // these pulse at boot, choose how it boots, serve flash, or only read
-        return !(pin <= 1 || pin == 3 || (pin >= 5 && pin <= 12) || pin == 14 || pin == 15 || pin >= 34);
+        return !(pin <= 1 || pin == 3 || (pin >= 5 && pin <= 12) || pin == 14 || pin == 15 ||
+                 pin >= 34);
 #else
         return digitalPinCanOutput(digitalPinToGPIONumber(pin));
 #endif
@@ -46,7 +47,8 @@ struct Core : CoreDefaults<Core> {
     static void hold_pwm(uint8_t pin, bool high) {
         for (uint8_t n = 0; n < pwm_count; n++) {
             if (pwm_pins[n] != pin) continue;
-            ledc_stop(ledc_mode_t(n / SOC_LEDC_CHANNEL_NUM), ledc_channel_t(n % SOC_LEDC_CHANNEL_NUM), high);
+            ledc_stop(ledc_mode_t(n / SOC_LEDC_CHANNEL_NUM),
+                      ledc_channel_t(n % SOC_LEDC_CHANNEL_NUM), high);
         }
     }
 
@@ -60,7 +62,8 @@ struct Core : CoreDefaults<Core> {
     }
 
     // The task watchdog waits 5 s, and wants the idle task to run, which a single core never lets
-    // it. The interrupt watchdog resets a chip whose interrupts stop, and idle() one whose timer does.
+    // it. The interrupt watchdog resets a chip whose interrupts stop, and idle() one whose timer
+    // does.
     static void start_watchdog() { esp_task_wdt_deinit(); }
 
     static POISE_INLINE void feed_watchdog() { was_fed = true; }

@@ -61,7 +61,8 @@ struct Core : CoreDefaults<Core> {
 #ifdef NO_USB
     static void feed_watchdog() { WDT.refresh(); }
 
-    // The R4 WiFi's UART has no buffer, so a write always waits. This much takes half a millisecond.
+    // The R4 WiFi's UART has no buffer, so a write always waits. This much takes half a
+    // millisecond.
     static int serial_room() { return 1 + POISE_BAUD / 25000; }
 #else
     static void feed_watchdog() {

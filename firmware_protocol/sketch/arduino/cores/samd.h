@@ -55,7 +55,8 @@ struct Core : CoreDefaults<Core> {
         if (Tcc *tcc = tcc_of(pin)) {
             tcc->CCB[GetTCChannelNumber(output)].reg = (periods(pin) * duty + 500) / 1000;
         } else {
-            ((Tc *)GetTC(output))->COUNT16.CC[GetTCChannelNumber(output)].reg = 0xFFFF * duty / 1000;
+            ((Tc *)GetTC(output))->COUNT16.CC[GetTCChannelNumber(output)].reg =
+                0xFFFF * duty / 1000;
         }
     }
 
@@ -74,7 +75,8 @@ struct Core : CoreDefaults<Core> {
     }
 
     static void connect_clock(uint8_t user, uint8_t generator) {
-        GCLK->CLKCTRL.reg = GCLK_CLKCTRL_CLKEN | GCLK_CLKCTRL_GEN(generator) | GCLK_CLKCTRL_ID(user);
+        GCLK->CLKCTRL.reg =
+            GCLK_CLKCTRL_CLKEN | GCLK_CLKCTRL_GEN(generator) | GCLK_CLKCTRL_ID(user);
         while (GCLK->STATUS.bit.SYNCBUSY) continue;
     }
 

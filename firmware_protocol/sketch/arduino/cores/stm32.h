@@ -32,7 +32,8 @@ struct Core : CoreDefaults<Core> {
         PinName name = digitalPinToPinName(pin);
         auto *instance = (TIM_TypeDef *)pinmap_peripheral(name, PinMap_TIM);
         if (!instance) return false;
-        HardwareTimer *timer = owner_of(instance) ? owner_of(instance) : new HardwareTimer(instance);
+        HardwareTimer *timer =
+            owner_of(instance) ? owner_of(instance) : new HardwareTimer(instance);
         uint8_t channel = STM_PIN_CHANNEL(pinmap_function(name, PinMap_TIM));
         if (timer->getMode(channel) == TIMER_OUTPUT_COMPARE_PWM1) return false;  // another pin's
         pwm_outputs[pwm_count++] = {timer, pin, channel};
@@ -54,7 +55,8 @@ struct Core : CoreDefaults<Core> {
     // The first that neither a motor nor a library has taken.
     static bool start_timer(uint16_t period_us) {
         TIM_TypeDef *const instances[] = {
-            TIMER_SERVO, TIMER_TONE,
+            TIMER_SERVO,
+            TIMER_TONE,
 #ifdef TIM4_BASE
             TIM4,
 #endif

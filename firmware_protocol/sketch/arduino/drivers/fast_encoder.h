@@ -1,5 +1,5 @@
-// A quadrature encoder that interrupts on A alone. B's level at each sample makes the counts as fine
-// as ever. The Arduino API cannot change an interrupt's edge in time, so x1 is decoded as x2.
+// A quadrature encoder that interrupts on A alone. B's level at each sample makes the counts as
+// fine as ever. The Arduino API cannot change an interrupt's edge in time, so x1 is decoded as x2.
 #pragma once
 
 #include "../port.h"
