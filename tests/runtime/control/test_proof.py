@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from benchmarks.harness.doubles.board import DOUBLES, DoubleBoard
 from benchmarks.harness.emulator.board import EmulatedBoard
-from benchmarks.harness.firmware.port import CUSTOM, DEVICES_CPP, ON_UNO, TORQUE
+from benchmarks.harness.firmware.port import CUSTOM, ON_UNO, TORQUE
 from benchmarks.harness.firmware.wirings import board_keys
 from benchmarks.harness.rigs import WatchedRig, edited_rig, rig_folder
 from firmware_protocol.protocol.messages import NO_REPLY, Fault, Timing
@@ -16,6 +16,15 @@ from runtime.cli import main
 from runtime.control.session import Session
 from sim.virtual.port import VirtualPort
 from tests.firmware_protocol.tools import require_tools
+
+SLOW_DEVICES = """
+bool pole_begin() { return true; }
+bool pole_read(int32_t &) { return delay(1), true; }
+bool drive_begin() { return true; }
+bool drive_write(int16_t) { return true; }
+bool drive_make_safe() { return true; }
+void devices_loop() { delayMicroseconds(1700); }
+"""
 
 
 def proved(rig, board, seed=0):
@@ -94,11 +103,11 @@ def test_a_core_of_the_users_own_is_built_in_and_its_mistake_found(tmp_path):
 
 
 def test_devices_that_are_too_slow_together_are_refused(tmp_path):
-    rig = edited_rig(tmp_path, ON_UNO | CUSTOM)
-    slow = DEVICES_CPP.replace("static int32_t total;", "static int32_t total; delay(1);")
-    (tmp_path / "devices.cpp").write_text(slow + "void devices_loop() { delayMicroseconds(1700); }")
+    require_tools()
+    rig = edited_rig(tmp_path, {'type = "uno"': board_keys(DOUBLES["teensy"][0])} | CUSTOM)
+    (tmp_path / "devices.cpp").write_text(SLOW_DEVICES)
     with pytest.raises(RigFault, match=r"its guards run 3\d\d times a second"):
-        proved(rig, emulated)
+        proved(rig, lambda wiring, boot: DoubleBoard(wiring))
 
 
 def test_a_calibration_begins_with_the_proof_and_is_for_that_board_alone(tmp_path, capsys):

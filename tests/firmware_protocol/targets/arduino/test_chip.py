@@ -82,8 +82,7 @@ def test_a_mega_serves_every_kind_of_part():
     )
     assert board.as5600.registers[0x07] == 0b11
 
-    bench = Bench(EmulatedBoard(wiring), wiring)
-    bench.counts[2:] = 1000, 2000
+    bench = Bench(EmulatedBoard(wiring), wiring, counts=[0, 0, 1000, 2000])
     bench.run(20)
     bench.configure()
     bench.ask(Clear())

@@ -63,8 +63,8 @@ def test_a_fault_while_balancing_stops_the_motor_in_time(policy, rig, case):
 
 
 @pytest.mark.parametrize(("mode", "direction"), [(Mode.RUN, 1), (Mode.CREEP, -1)])
-def test_driving_onto_a_limit_switch_stops_the_motor_in_time(rig, mode, direction):
-    assert 0 < ms_to_stop_at_a_switch(rig, mode, direction) <= 5
+def test_driving_onto_a_limit_switch_stops_the_motor_in_time(mode, direction):
+    assert 0 < ms_to_stop_at_a_switch(load_rig("cartpole"), mode, direction) <= 5
 
 
 @pytest.mark.parametrize("bridge", ["tb6612", "l298n"])
