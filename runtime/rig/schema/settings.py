@@ -104,8 +104,8 @@ def _completed(name: str, joint: Joint, stepper: Stepper | None) -> Joint:
     if not stepper:
         if measured:
             return joint
-        kinds = "encoder, as5600, potentiometer or custom"
-        raise ValueError(f"joints.{name}: missing {kinds}; add one, unless a stepper drives it")
+        remedy = "add one, or a custom sensor, unless a stepper drives it"
+        raise ValueError(f"joints.{name}: missing encoder, as5600 or potentiometer; {remedy}")
     if joint.hangs:
         raise ValueError(f'joints.{name}: a stepper keeps it from hanging; use home = "here"')
     if not measured and (joint.travel_rad if stepper.unit == "m" else joint.travel_m):
