@@ -15,14 +15,18 @@ from benchmarks.harness.firmware import closed_loop
 from benchmarks.harness.firmware.wirings import DEFAULT_PINS, cartpole_rig
 from firmware_protocol.protocol.messages import Mode
 from runtime.policy.file import Policy
-from runtime.rig import load_rig
+from runtime.rig import Rig, load_rig
 from sim.virtual.options import Injection
 
 
 def main(policy_path: str, rigs: str = "10", board: str = "uno") -> None:
     with tempfile.TemporaryDirectory() as folder:
         rigs_by_bridge = [load_rig(cartpole_rig(Path(folder), board, b)) for b in DEFAULT_PINS]
-    policy, rig, seeds = Policy(policy_path), rigs_by_bridge[0], range(int(rigs))
+        report(Policy(policy_path), rigs_by_bridge, range(int(rigs)))
+
+
+def report(policy: Policy, rigs_by_bridge: list[Rig], seeds: range) -> None:
+    rig = rigs_by_bridge[0]
     for name, case in closed_loop.CASES.items():
         times_s = [closed_loop.BALANCING_S + 0.007 * seed for seed in seeds]
         times_ms = [closed_loop.ms_to_stop(policy, rig, case, s, times_s[s]) for s in seeds]

@@ -4,12 +4,12 @@ from importlib.resources import files
 import pytest
 from msgspec.structs import replace
 
-from benchmarks.harness.doubles.board import DOUBLES, DoubleBoard
+from benchmarks.harness.doubles.board import DOUBLES, HOST_READS, DoubleBoard
 from benchmarks.harness.emulator.board import EmulatedBoard
 from benchmarks.harness.firmware.port import CUSTOM, ON_UNO, TORQUE
 from benchmarks.harness.firmware.wirings import board_keys
 from benchmarks.harness.rigs import WatchedRig, edited_rig, rig_folder
-from firmware_protocol.protocol.messages import NO_REPLY, Fault, Timing
+from firmware_protocol.protocol.messages import NO_REPLY, Fault, Mode, Timing
 from firmware_protocol.reference.board import Board
 from runtime import RigFault, load_rig
 from runtime.cli import main
@@ -91,6 +91,24 @@ def test_an_emulated_uno_proves_itself(tmp_path):
 def test_an_unsound_board_is_refused(tmp_path, board, problem):
     with pytest.raises(RigFault, match=f"unsound_board: .*{problem}"):
         proved(edited_rig(tmp_path, ON_UNO), board)
+
+
+def test_a_board_that_never_resets_is_taken_over_at_once_with_no_zero(tmp_path):
+    require_tools()
+    rig = edited_rig(tmp_path, {'type = "uno"': board_keys(DOUBLES["stm32"][0])})
+    virtual = WatchedRig(rig, board=lambda wiring, boot: DoubleBoard(wiring))
+    with Session(rig, VirtualPort(virtual)).connected() as robot:
+        robot.set_zero(0, 0)
+        robot.set_zero(1, 0)
+    virtual.board.flags = 0  # with no host, its buffers fill with old states
+    assert virtual.off_at_ms() == 0
+    virtual.board.flags, opened_ms = HOST_READS, virtual.now_ms
+    port = VirtualPort(virtual)
+    del port.stale_s  # as for a real port
+    with Session(rig, port).connected() as robot:
+        assert virtual.now_ms - opened_ms < 600
+        with pytest.raises(RigFault, match="did not arm"):
+            robot.arm(Mode.RUN)
 
 
 def test_a_core_of_the_users_own_is_built_in_and_its_mistake_found(tmp_path):

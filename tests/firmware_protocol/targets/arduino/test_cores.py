@@ -82,6 +82,18 @@ def test_a_host_that_stops_reading_delays_no_guard_and_tears_no_frame(core):
     assert (bench.state.fault, bench.codec.bad_frames) == (Fault.ESTOP, 0)
 
 
+@pytest.mark.parametrize("core", ["esp32", "rp2040", "stm32", "teensy", "r4-minima", "samd"])
+def test_native_usb_carries_a_state_and_its_answer_every_millisecond(core):
+    bench = Bench(DoubleBoard(on_double(ANY_CORE, core)), on_double(ANY_CORE, core))
+    bench.configure(period_ms=1, timeout_ms=5)
+    bench.speeds = [3, 3]
+    bench.drive(500)
+    bench.heard = []
+    bench.run(300)
+    assert [state.tick - bench.heard[0].tick for state in bench.heard] == list(range(300))
+    assert {(state.status, state.reply_ms) for state in bench.heard} == {(Status.ARMED, 1)}
+
+
 @each_core
 def test_a_hung_main_loop_brakes_and_latches_without_a_reset(core):
     bench = driving(core)
