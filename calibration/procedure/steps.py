@@ -177,7 +177,7 @@ def lost_counts(calibrator: Calibrator) -> StepResult:
 
 
 STEPS: dict[str, Callable[[Calibrator], StepResult]] = {
-    step.__name__: step for step in (board, link, scale, direction, ends, zero, motor, lost_counts)
+    step.__name__: step for step in (link, scale, direction, ends, zero, motor, lost_counts, board)
 }
 
 
