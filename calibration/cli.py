@@ -13,7 +13,7 @@ from runtime.cli import common
 from runtime.cli.common import PATH, at_terminal, finish, json_option, report, terminal
 from runtime.util.stopping import interrupt, on_stop_signal
 
-STEP_NAMES = ("link", "scale", "direction", "ends", "zero", "motor", "lost_counts")
+STEP_NAMES = ("link", "scale", "direction", "ends", "zero", "motor", "lost_counts", "board")
 MONITOR_LOG_EVERY_S = 1.0  # when stdout is no terminal
 
 rig_argument = click.argument("rig_name", metavar="RIG")

@@ -64,7 +64,7 @@ def ports(as_json: bool) -> None:
     ]
     lines = ["{port:16} {usb_id}  {description}".format_map(board) for board in boards]
     lines += [
-        f"Poise has no firmware for the {model} on {board.device}."
+        f'The {model} on {board.device} needs board.type = "arduino", and its board.fqbn.'
         for board in found
         if (model := unsupported_model(board))
     ]

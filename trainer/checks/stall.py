@@ -9,7 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from firmware_protocol.reference.guards import STALL_HASTE, STALL_MS, STALL_REST_MS
+from runtime.devices.actuator import Actuator
 from runtime.devices.dc_motor import DcMotor
+from runtime.devices.stepper import Stepper
 from runtime.rig import Rig
 from runtime.rig.board_setup import joint_configs
 from sim.physics.model import build_model
@@ -22,7 +24,7 @@ def safe_breakaways(rig: Rig) -> dict[str, float | None]:
     """For each motor that may trip it, the least breakaway duty that would not; None if none."""
     found = {}
     for name, motor in rig.settings.motors.items():
-        if isinstance(motor, DcMotor) and _trips(
+        if not isinstance(motor, Stepper) and _trips(
             motor.breakaway, motor, ms := _still_ms(rig, motor)
         ):
             higher = np.arange(motor.breakaway, MAX_BREAKAWAY, 0.01).tolist()
@@ -39,19 +41,20 @@ def false_stalls(rig: Rig) -> Iterator[str]:
         )
 
 
-def _still_ms(rig: Rig, motor: DcMotor) -> float:
+def _still_ms(rig: Rig, motor: Actuator) -> float:
     """In a reversal under full duty, on the heaviest and weakest rig of the ranges."""
     settings, model, ranges = rig.settings, build_model(rig), rig.settings.randomise
     inertia = model.dof_M0[model.joint(motor.joint).dofadr[0]] * ranges.mass_scale[1]
     force = (motor.stall or math.inf) * ranges.motor_strength_scale[0]
-    force *= motor.supply_v / (motor.rated_v or motor.supply_v)
+    if isinstance(motor, DcMotor):
+        force *= motor.supply_v / (motor.rated_v or motor.supply_v)
     count_s = math.sqrt(2 * inertia / force / settings.joints[motor.joint].counts_per_unit)
     # It runs on to the far edge of the band in which it counts as still, and back out of it.
     band = joint_configs(settings)[list(settings.joints).index(motor.joint)].still_counts
     return ALLOWANCE * 1000 * count_s * (math.sqrt(band + 1) + math.sqrt(2 * band + 1))
 
 
-def _trips(breakaway: float, motor: DcMotor, still_ms: float) -> bool:
+def _trips(breakaway: float, motor: Actuator, still_ms: float) -> bool:
     duties = np.linspace(min(breakaway, motor.max_duty), motor.max_duty, 20)
     haste = np.clip(2 * duties / breakaway - 1, 1, STALL_HASTE)
     return bool((still_ms / np.sqrt(duties) > STALL_REST_MS + STALL_MS / haste).any())

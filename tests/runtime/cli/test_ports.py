@@ -45,7 +45,7 @@ def test_no_board_is_an_answer_with_advice(attach, capsys):
 def test_a_board_with_another_chip_is_named_and_refused(attach, capsys, pid, model):
     attach("COM3", 0x2341, pid)
     assert main(["ports"]) == 0
-    assert f"no firmware for the {model} on COM3" in capsys.readouterr().out
+    assert f'{model} on COM3 needs board.type = "arduino"' in capsys.readouterr().out
     for command in (["flash", "cartpole"], ["monitor", "cartpole", "--port", "com3"]):
         assert main(command) == 2
         assert f"is an Arduino {model}" in capsys.readouterr().err
