@@ -7,7 +7,7 @@ typedef struct {
     int32_t count;  // at the window's start
     uint16_t fastest_way;  // the speed filter saturates, so it fits
     uint8_t halvings;
-    int16_t strong_duty;
+    int8_t strong_sign;
     uint16_t strong_ms;
 } Brake;
 
@@ -61,10 +61,10 @@ static int16_t oppose(Brake *brake, const Motor *motor) {
     uint16_t band = moved < 0 ? motor->guards.forwards_band : motor->guards.backwards_band;
     int16_t effort = (int16_t)(band + way * FULL_DUTY / full), duty = moved < 0 ? effort : -effort;
     if (effort >= STRONG_DUTY) {
-        bool turned = duty < 0 ? brake->strong_duty > 0 : brake->strong_duty < 0;
+        bool turned = duty < 0 ? brake->strong_sign > 0 : brake->strong_sign < 0;
         bool ringing = turned && elapsed_ms < brake->strong_ms + RINGING_MS;
         if (ringing && brake->halvings < MAX_HALVINGS) brake->halvings++;
-        brake->strong_duty = duty;
+        brake->strong_sign = duty < 0 ? -1 : 1;
         brake->strong_ms = elapsed_ms;
     }
     return duty;
