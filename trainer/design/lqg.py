@@ -7,6 +7,7 @@ first is cancelled and the second ignored, so neither moves the rig off its goal
 import numpy as np
 from scipy.linalg import block_diag, solve_discrete_are
 
+from runtime.util import BadInput
 from sim.physics.linearisation import held, speed_name
 from trainer.design.compensator import Compensator
 from trainer.design.plant import USUAL_LEAN_RAD, DesignPlant
@@ -25,7 +26,13 @@ def design(plant: DesignPlant, wishes: Wishes, tuning: Tuning) -> Compensator:
     c = np.hstack([c, np.zeros((len(c), motors)), plant.rows(plant.passive, outputs).T])
 
     process, sensors = _covariances(plant, tuning, push)
-    spread = solve_discrete_are(a.T, c.T, process, sensors)
+    try:
+        spread = solve_discrete_are(a.T, c.T, process, sensors)
+    except (np.linalg.LinAlgError, ValueError) as error:
+        raise BadInput(
+            f"The sensors of {plant.rig.name} cannot tell a force from a wrong zero, so it has no "
+            "Kalman filter; use lqr or pid."
+        ) from error
     correction = spread @ c.T @ np.linalg.inv(c @ spread @ c.T + sensors)
     kept = np.eye(len(a)) - correction @ c
 
