@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from trainer import train
-from trainer.design.design import design
+from trainer.designing.design import design
 from trainer.quantising.quantise import quantise
 
 ALONE = {"hand_over": False}

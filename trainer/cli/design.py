@@ -8,7 +8,7 @@ import click
 from runtime.cli import common
 from runtime.cli.common import PATH, at_terminal, finish, json_option, one_of, terminal
 from trainer.cli.workflows import seed_option
-from trainer.design import CONTROLLER_NAMES
+from trainer.designing import CONTROLLER_NAMES
 
 
 @click.command()
@@ -29,8 +29,8 @@ def design(
 
     It adds a swing-up if the task needs one. The result is an ordinary policy file.
     """
-    from trainer.design.design import design
-    from trainer.design.wishes import Wishes, parse_numbers
+    from trainer.designing.design import design
+    from trainer.designing.wishes import Wishes, parse_numbers
 
     numbers = {key: parse_numbers(text, key) for key, text in given.items() if text is not None}
     result = design(rig, out, controller, task, Wishes(**numbers), seed, terminal())

@@ -7,7 +7,7 @@ import click
 
 from runtime.cli import common
 from runtime.cli.common import PATH, at_terminal, finish, json_option, terminal
-from trainer.design import CONTROLLER_NAMES
+from trainer.designing import CONTROLLER_NAMES
 
 SEED, STEPS = click.IntRange(0, 2**32 - 1), click.IntRange(1)
 

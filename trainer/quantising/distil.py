@@ -16,7 +16,7 @@ from runtime.rig import Rig, with_ranges
 from runtime.signals.spec import PolicySpec
 from runtime.util.arrays import Floats
 from sim.envs.batch import RigBatchEnv
-from trainer.design.hand_over import without_hand_over
+from trainer.designing.hand_over import without_hand_over
 from trainer.evaluation.episodes import RigEvaluator
 from trainer.networks.actors import Actor, CategoricalActor, SquashedActor
 from trainer.networks.optimisers import Adam

@@ -20,7 +20,7 @@ from runtime.rig import Rig, load_rig
 from runtime.signals.spec import PolicySpec, spec_of
 from runtime.sinks import LOG, Sink
 from runtime.util import BadInput, Failure, write_atomically
-from trainer.design import CONTROLLER_NAMES
+from trainer.designing import CONTROLLER_NAMES
 from trainer.evaluation.episodes import RigEvaluator, Stream, evaluator_of
 from trainer.evaluation.scores import Scores
 from trainer.exporting.graph import actor_graph

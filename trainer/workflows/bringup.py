@@ -35,7 +35,7 @@ from runtime.sinks import LOG, Sink
 from runtime.util import MIB, BadInput, Failure, read_text, write_atomically
 from runtime.util.files import check_writable
 from trainer.checks.stall import safe_breakaways
-from trainer.design.design import design, is_designed
+from trainer.designing.design import design, is_designed
 from trainer.evaluation.episodes import GOOD_RATE
 from trainer.training.checkpoint import locked
 from trainer.training.train import USUAL_STEPS, train_for_trial

@@ -12,11 +12,11 @@ from runtime.embedding.program import budget_of, program_of
 from runtime.embedding.standalone import standalone_config
 from runtime.policy.file import metadata_of
 from runtime.signals.spec import spec_of
-from trainer.design import pid
-from trainer.design.integers import integers_of
-from trainer.design.plant import DesignPlant
-from trainer.design.tuning import tuning_for
-from trainer.design.wishes import Wishes
+from trainer.designing import pid
+from trainer.designing.integers import integers_of
+from trainer.designing.plant import DesignPlant
+from trainer.designing.tuning import tuning_for
+from trainer.designing.wishes import Wishes
 from trainer.evaluation.scores import Scores
 from trainer.evaluation.stillness import stillness_of
 from trainer.quantising.closed_loop import IntegerEvaluator, on_board

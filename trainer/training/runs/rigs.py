@@ -12,7 +12,7 @@ from runtime.sinks import Sink
 from runtime.util import write_atomically
 from sim.render.renderers import CannotRender
 from trainer.checks.stall import false_stalls
-from trainer.design.hand_over import hand_over_for
+from trainer.designing.hand_over import hand_over_for
 from trainer.envs.rigs import RigVecEnv
 from trainer.evaluation.drift_model import fit_drift_models
 from trainer.evaluation.episodes import GOOD_RATE, RigEvaluator, Stream, evaluator_for, final_scores

@@ -3,11 +3,11 @@
 import numpy as np
 
 from runtime.util import BadInput
-from trainer.design.compensator import Compensator, first_robust
-from trainer.design.plant import DesignPlant
-from trainer.design.state_feedback import feedback_gain, named_gains
-from trainer.design.tuning import SOFTNESSES, Tuning
-from trainer.design.wishes import Wishes
+from trainer.designing.compensator import Compensator, first_robust
+from trainer.designing.plant import DesignPlant
+from trainer.designing.state_feedback import feedback_gain, named_gains
+from trainer.designing.tuning import SOFTNESSES, Tuning
+from trainer.designing.wishes import Wishes
 
 
 def design(plant: DesignPlant, wishes: Wishes, tuning: Tuning) -> Compensator:

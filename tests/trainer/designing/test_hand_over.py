@@ -7,7 +7,7 @@ from runtime import Policy, load_rig
 from runtime.policy.file import metadata_of
 from runtime.rig import with_ranges
 from runtime.signals.spec import spec_of
-from trainer.design.hand_over import hand_over_for, without_hand_over
+from trainer.designing.hand_over import hand_over_for, without_hand_over
 from trainer.evaluation.episodes import evaluator_for
 from trainer.evaluation.stillness import stillness_of
 from trainer.quantising.dense import dense_of

@@ -9,11 +9,11 @@ from scipy.linalg import block_diag, solve_discrete_are
 
 from runtime.util import BadInput
 from sim.physics.linearisation import held, speed_name
-from trainer.design.compensator import Compensator
-from trainer.design.plant import USUAL_LEAN_RAD, DesignPlant
-from trainer.design.state_feedback import feedback_gain, named_gains
-from trainer.design.tuning import Tuning
-from trainer.design.wishes import Wishes
+from trainer.designing.compensator import Compensator
+from trainer.designing.plant import USUAL_LEAN_RAD, DesignPlant
+from trainer.designing.state_feedback import feedback_gain, named_gains
+from trainer.designing.tuning import Tuning
+from trainer.designing.wishes import Wishes
 
 
 def design(plant: DesignPlant, wishes: Wishes, tuning: Tuning) -> Compensator:

@@ -10,12 +10,12 @@ from firmware_protocol.protocol.integers import FULL_DUTY
 from runtime.policy.quantised import FeatureRange, IntegerNetwork
 from runtime.util.arrays import Floats
 from sim.physics.linearisation import speed_name
-from trainer.design import law, swing_up
-from trainer.design.compensator import Compensator
-from trainer.design.plant import DesignPlant
-from trainer.design.swing_up import SwingUp
-from trainer.design.tracking import LINGER_S, Table
-from trainer.design.tuning import FRICTION_SHARE, Tuning
+from trainer.designing import law, swing_up
+from trainer.designing.compensator import Compensator
+from trainer.designing.plant import DesignPlant
+from trainer.designing.swing_up import SwingUp
+from trainer.designing.tracking import LINGER_S, Table
+from trainer.designing.tuning import FRICTION_SHARE, Tuning
 
 DUTY = 1 / (FULL_DUTY << onboard.DUTY_SHIFT)  # the unit of a duty, and of a swing's estimates
 ANGLE_RAD = math.pi / HALF_TURN

@@ -9,7 +9,7 @@ import numpy as np
 
 from runtime.util.arrays import Floats
 from sim.physics.linearisation import speed_name
-from trainer.design.plant import DesignPlant
+from trainer.designing.plant import DesignPlant
 
 MOST_GAIN_DB, MOST_PHASE_DEG, MOST_DELAY_S = 40.0, 180.0, 0.5
 SCANNED, HALVINGS = 60, 12

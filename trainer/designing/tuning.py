@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trainer.design.plant import DesignPlant
+from trainer.designing.plant import DesignPlant
 
 
 class Tuning(NamedTuple):

@@ -12,9 +12,9 @@ from scipy.linalg import block_diag, solve_discrete_are
 
 from runtime.util.arrays import Floats
 from sim.physics.linearisation import Linearisation, discretise, speed_name
-from trainer.design.plant import DesignPlant
-from trainer.design.state_feedback import lqr_gain
-from trainer.design.trajectory import Collocation, Trajectory
+from trainer.designing.plant import DesignPlant
+from trainer.designing.state_feedback import lqr_gain
+from trainer.designing.trajectory import Collocation, Trajectory
 
 # Relative to the rig's sizes, and beside 1 for the duty.
 DRIVEN_WEIGHTS, POLE_WEIGHTS, WHEEL_WEIGHT = (1.0, 2.0), (1.0, 0.5), 0.02  # position, speed

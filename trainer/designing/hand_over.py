@@ -13,12 +13,12 @@ from onnx import numpy_helper
 from runtime.rig import Rig
 from runtime.signals.spec import PolicySpec
 from runtime.util import BadInput
-from trainer.design import lqg
-from trainer.design.expression import Expression
-from trainer.design.law import Catch, Region, Signals, law_graph
-from trainer.design.plant import DesignPlant
-from trainer.design.tuning import tuning_for
-from trainer.design.wishes import Wishes
+from trainer.designing import lqg
+from trainer.designing.expression import Expression
+from trainer.designing.law import Catch, Region, Signals, law_graph
+from trainer.designing.plant import DesignPlant
+from trainer.designing.tuning import tuning_for
+from trainer.designing.wishes import Wishes
 
 LEARNED = "learned_action"
 CALM_S = 0.3  # for which the pole must be near upright, while the filter settles

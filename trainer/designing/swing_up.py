@@ -12,11 +12,11 @@ import numpy as np
 
 from runtime.util.arrays import Floats
 from sim.physics.linearisation import linearise, speed_name
-from trainer.design.expression import Expression, times
-from trainer.design.law import Catch, Region, Signals
-from trainer.design.plant import DesignPlant
-from trainer.design.tracking import Table, tracking_table
-from trainer.design.trajectory import Collocation, Trajectory
+from trainer.designing.expression import Expression, times
+from trainer.designing.law import Catch, Region, Signals
+from trainer.designing.plant import DesignPlant
+from trainer.designing.tracking import Table, tracking_table
+from trainer.designing.trajectory import Collocation, Trajectory
 
 USUAL_SWINGS, MOST_SWINGS, TRIES = 6, 12, 3
 SPARE_S, MOST_EXCESS = 0.5, 0.2

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runtime import BadInput
-from trainer.design.wishes import parse_numbers
+from trainer.designing.wishes import parse_numbers
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from runtime import load_rig
-from trainer.design import CONTROLLER_NAMES, lqg, lqr
-from trainer.design.compensator import closed_loop, closed_loop_poles, loop_margins
-from trainer.design.plant import DesignPlant
-from trainer.design.tuning import tuning_for
-from trainer.design.wishes import Wishes
+from trainer.designing import CONTROLLER_NAMES, lqg, lqr
+from trainer.designing.compensator import closed_loop, closed_loop_poles, loop_margins
+from trainer.designing.plant import DesignPlant
+from trainer.designing.tuning import tuning_for
+from trainer.designing.wishes import Wishes
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +21,7 @@ def plant(cartpole):
 @pytest.mark.parametrize("name", CONTROLLER_NAMES)
 def test_the_defaults_stabilise_each_template_with_room_to_spare(template, name):
     plant = DesignPlant(load_rig(template), "swingup")
-    compensator = importlib.import_module(f"trainer.design.{name}").design(
+    compensator = importlib.import_module(f"trainer.designing.{name}").design(
         plant, Wishes(), tuning_for(plant)
     )
     for change in ((1, 0), (0.75, 0), (1.3, 0), (1, 0.008)):
@@ -44,7 +44,7 @@ def test_poles_go_where_they_are_asked_to_even_if_one_repeats(plant):
 def test_the_margins_are_python_control_s():
     """For a PID on one joint, whose loop can be written down as transfer functions."""
     plant, (kp, ki, kd) = DesignPlant(load_rig("servo"), "track"), (3.0, 10.0, 0.1)
-    pid = importlib.import_module("trainer.design.pid")
+    pid = importlib.import_module("trainer.designing.pid")
     found = loop_margins(plant, pid.design(plant, Wishes(gains=[kp, ki, kd]), tuning_for(plant)))
     z = control.tf([1, 0], [1], period_s := plant.linear.period_s)
     controller = kp + ki * period_s * z / (z - 1) + kd * (z - 1) / z / period_s

@@ -19,8 +19,8 @@ from runtime.util import BadInput, Failure, write_atomically
 from runtime.util.files import check_writable
 from sim.physics.linearisation import format_pole
 from trainer.checks.stall import false_stalls
-from trainer.design import CONTROLLER_NAMES
-from trainer.design.compensator import (
+from trainer.designing import CONTROLLER_NAMES
+from trainer.designing.compensator import (
     Compensator,
     LoopMargins,
     closed_loop,
@@ -28,12 +28,12 @@ from trainer.design.compensator import (
     is_stable,
     loop_margins,
 )
-from trainer.design.integers import integers_of
-from trainer.design.law import law_graph
-from trainer.design.plant import DesignPlant
-from trainer.design.swing_up import SwingUp, needs_swing_up
-from trainer.design.tuning import tuning_for
-from trainer.design.wishes import Wishes
+from trainer.designing.integers import integers_of
+from trainer.designing.law import law_graph
+from trainer.designing.plant import DesignPlant
+from trainer.designing.swing_up import SwingUp, needs_swing_up
+from trainer.designing.tuning import tuning_for
+from trainer.designing.wishes import Wishes
 from trainer.evaluation.drift_model import fit_drift_models
 from trainer.evaluation.episodes import (
     FINAL_EPISODES,
@@ -111,7 +111,7 @@ def design(
         raise BadInput(f"{out} holds a trained policy; choose another folder.")
     plant, spec = DesignPlant(rig, task), spec_of(rig.settings, rig.task(task))
     tuning = tuning_for(plant)
-    module = importlib.import_module(f"trainer.design.{controller}")
+    module = importlib.import_module(f"trainer.designing.{controller}")
     compensator: Compensator = module.design(plant, wishes or Wishes(), tuning)
     poles = closed_loop_poles(plant, compensator)
     if not is_stable(closed_loop(plant, compensator)):

@@ -16,10 +16,10 @@ from runtime.rig.board_setup import stop_time_s
 from runtime.signals.actions import unrounded_duty
 from runtime.signals.spec import PolicySpec
 from sim.physics.linearisation import speed_name
-from trainer.design.compensator import Compensator
-from trainer.design.expression import Expression, Tape
-from trainer.design.plant import DesignPlant
-from trainer.design.tuning import FRICTION_SHARE, Tuning
+from trainer.designing.compensator import Compensator
+from trainer.designing.expression import Expression, Tape
+from trainer.designing.plant import DesignPlant
+from trainer.designing.tuning import FRICTION_SHARE, Tuning
 
 MOST_LEAN_RAD = 0.08  # that it asks of a pole, however far the rig is from its goal
 LINEAR_RAD = 0.15  # beyond this lean the model would mislead a filter, so readings are used

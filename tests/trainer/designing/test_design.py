@@ -11,7 +11,7 @@ from benchmarks.harness.rigs import edited_rig, read_rows, rig_folder
 from runtime import Policy
 from runtime.cli import main
 from runtime.policy.file import metadata_of
-from trainer.design import design
+from trainer.designing import design
 
 
 def test_a_designed_controller_swings_an_unknown_rig_up_and_keeps_it_still(tmp_path):

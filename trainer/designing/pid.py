@@ -9,11 +9,11 @@ from scipy.linalg import block_diag
 from runtime.util import BadInput
 from runtime.util.arrays import Floats
 from sim.physics.linearisation import held, speed_name
-from trainer.design.compensator import Compensator, first_robust
-from trainer.design.plant import DesignPlant
-from trainer.design.state_feedback import for_each_motor, lqr_gain, usual_weights
-from trainer.design.tuning import SOFTNESSES, Tuning
-from trainer.design.wishes import Wishes, flag
+from trainer.designing.compensator import Compensator, first_robust
+from trainer.designing.plant import DesignPlant
+from trainer.designing.state_feedback import for_each_motor, lqr_gain, usual_weights
+from trainer.designing.tuning import SOFTNESSES, Tuning
+from trainer.designing.wishes import Wishes, flag
 
 TERMS = ("kp", "ki", "kd")
 INTEGRAL_PACE = 0.06  # of the rig's own rate

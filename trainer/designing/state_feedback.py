@@ -9,9 +9,9 @@ from scipy.linalg import solve_discrete_are
 from runtime.util import BadInput
 from runtime.util.arrays import Floats
 from sim.physics.linearisation import speed_name
-from trainer.design.plant import DesignPlant
-from trainer.design.tuning import Tuning
-from trainer.design.wishes import Wishes, flag
+from trainer.designing.plant import DesignPlant
+from trainer.designing.tuning import Tuning
+from trainer.designing.wishes import Wishes, flag
 
 WHEEL_SHARE = 0.02  # of the weight on a speed, for a wheel, which is there to take up speed
 

@@ -15,7 +15,7 @@ from scipy.sparse.linalg import spsolve
 from runtime.rig.board_setup import stop_time_s
 from runtime.util.arrays import Floats
 from sim.physics.dynamics import SmoothDynamics
-from trainer.design.plant import DesignPlant
+from trainer.designing.plant import DesignPlant
 
 LONGEST_STEP_S, STEPS_PER_RADIAN = 0.03, 5  # the radian is of the pole's swing
 USED_REACH, USED_SPEED, USED_DUTY = 0.6, 0.7, 0.65
