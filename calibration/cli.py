@@ -5,18 +5,21 @@ import sys
 from collections import deque
 from contextlib import closing
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+import calibration
 from runtime.cli import common
-from runtime.cli.common import PATH, at_terminal, finish, json_option, report, terminal
-from runtime.util.stopping import interrupt, on_stop_signal
+from runtime.cli.common import PATH, at_terminal, finish, json_option, report
+
+if TYPE_CHECKING:
+    from runtime.live.page import LivePage
 
 STEP_NAMES = ("link", "scale", "direction", "ends", "zero", "motor", "lost_counts", "board")
 MONITOR_LOG_EVERY_S = 1.0  # when stdout is no terminal
 
-rig_argument = click.argument("rig_name", metavar="RIG")
+rig_argument = click.argument("rig", metavar="RIG")
 
 
 @click.command()
@@ -25,10 +28,8 @@ rig_argument = click.argument("rig_name", metavar="RIG")
 @common.motor_options
 def calibrate(yes: bool, as_json: bool, **options: Any) -> int:
     """Measure a rig's scales, directions, dead bands and link."""
-    from calibration.procedure.calibrate import calibrate
-
-    with at_terminal(yes, as_json) as user:
-        return finish(as_json, calibrate(**options, **user), fault=None)
+    with at_terminal(yes, as_json):
+        return finish(as_json, calibration.calibrate(**options), fault=None)
 
 
 @click.command()
@@ -39,37 +40,49 @@ def calibrate(yes: bool, as_json: bool, **options: Any) -> int:
 @common.motor_options
 def record(yes: bool, as_json: bool, **options: Any) -> int:
     """Drive a rig at random inside its limits, for `poise identify`."""
-    from calibration.excitation import record
-
-    with at_terminal(yes, as_json) as user:
-        return finish(as_json, record(**options, **user), fault=None)
+    with at_terminal(yes, as_json):
+        return finish(as_json, calibration.record(**options), fault=None)
 
 
 @click.command()
 @rig_argument
 @click.option("--seconds", type=float, help="Stop after this long.")
+@common.live_option
 @common.motor_options
-def monitor(yes: bool, as_json: bool, **options: Any) -> int:
+def monitor(rig: str, live: bool, yes: bool, as_json: bool, **options: Any) -> int:
     """Show a rig's live readings, and jog its motors with the arrow keys."""
     from calibration.monitor import Snapshot, describe, monitor
+    from runtime.sinks import LOG
     from runtime.ui.keyboard import keyboard
     from runtime.ui.terminal import REDRAW_S, Display
 
-    newest, live = deque[Snapshot](maxlen=1), sys.stdout.isatty() and not as_json
+    newest, in_place = deque[Snapshot](maxlen=1), sys.stdout.isatty() and not as_json
 
     def status() -> str:
         return "".join(json.dumps(s) if as_json else "\n".join(describe(s)) for s in newest.copy())
 
-    every_s = REDRAW_S if live or as_json else MONITOR_LOG_EVERY_S
-    display = Display(status, partial(click.echo, nl=False), live, every_s)
-    with on_stop_signal(interrupt), closing(display), keyboard() as keys:
-        last = monitor(**options, confirm=not yes, keys=keys, show=newest.append)
-    report(as_json, last, "" if live else "\n".join(describe(last)[:-1]))
+    every_s = REDRAW_S if in_place or as_json else MONITOR_LOG_EVERY_S
+    with at_terminal(yes, as_json, LOG, live, rig) as user, keyboard() as typed:
+        page: LivePage | None = user["sink"] if live else None
+
+        def keys() -> str:
+            return typed() + (page.keys() if page else "")
+
+        def show(snapshot: Snapshot) -> None:
+            newest.append(snapshot)
+            if page:
+                page.show("jog", snapshot["jog"] | {"asking": snapshot["asking"]})
+
+        with closing(Display(status, partial(click.echo, nl=False), in_place, every_s)):
+            last = monitor(rig, **options, confirm=not yes, keys=keys, show=show, sink=user["sink"])
+        if page:
+            page.end(last["advice"] or "The monitor has ended.", passed=not last["fault"])
+    report(as_json, last, "" if in_place else "\n".join(describe(last)[:-1]))
     return 1 if last["fault"] else 0
 
 
 @click.command()
-@click.argument("rig_folder", metavar="RIG")
+@click.argument("rig", metavar="RIG")
 @click.argument("logs", metavar="LOG...", type=PATH, nargs=-1, required=True)
 @click.option("--test", metavar="LOG", type=PATH, help="Default: a quarter of the logs, held out.")
 @click.option(
@@ -89,9 +102,8 @@ def monitor(yes: bool, as_json: bool, **options: Any) -> int:
 @json_option
 def identify(columns: str | None, units: str | None, as_json: bool, **options: Any) -> int:
     """Fit a rig's model to recordings of it, for training to use."""
-    from calibration.identification.identify import identify
     from calibration.identification.logs.columns import parse_pairs
 
     options["columns"] = parse_pairs(columns or "", "--columns")
-    result = identify(**options, units=parse_pairs(units or "", "--units"), sink=terminal())
+    result = calibration.identify(**options, units=parse_pairs(units or "", "--units"))
     return finish(as_json, result, result.good)

@@ -24,6 +24,7 @@ from runtime.robot.envelope import SafetyEnvelope
 from runtime.robot.operator import Operator
 from runtime.robot.robot import Robot, Tick
 from runtime.sinks import Sink
+from runtime.ui.html import Shown
 from runtime.util import BadInput
 
 USUAL_S, MAX_RECORD_S = 20.0, 3600
@@ -163,7 +164,7 @@ def _calm_after(robot: Robot, ticks: list[Tick]) -> None:
 
 
 @dataclass(frozen=True)
-class RecordResult:
+class RecordResult(Shown):
     log: Path
     resets: list[str]
     rig_seconds: float
@@ -180,7 +181,7 @@ def record(
     seconds: float | None,
     uncalibrated: bool,
     sink: Sink,
-    operator: Operator,
+    operator: Operator | None,
     confirm: bool,
 ) -> RecordResult:
     if seconds is not None and not 0 < seconds <= MAX_RECORD_S:

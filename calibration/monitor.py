@@ -9,10 +9,11 @@ from firmware_protocol.protocol.integers import FULL_DUTY
 from firmware_protocol.protocol.messages import ESTOP_BIT, NO_REPLY, Fault, Mode, Status
 from runtime.control.session import Session
 from runtime.faults import fault_name, status_name
-from runtime.link.ports import is_virtual, open_port, rig_on
+from runtime.link.ports import open_port, paced, rig_on
 from runtime.rig.board_setup import motor_configs
 from runtime.rig.loader import load_layers
 from runtime.robot.robot import Robot, Tick
+from runtime.sinks import LOG, Sink
 from runtime.util import BadInput
 
 ANY_FAULT = tuple(Fault)
@@ -147,13 +148,12 @@ def monitor(
     confirm: bool,
     keys: Callable[[], str],
     show: Callable[[Snapshot], None],
+    sink: Sink = LOG,
 ) -> Snapshot:
     if seconds is not None and not seconds > 0:
         raise BadInput("--seconds must be more than 0; leave it out to watch until q or Ctrl-C.")
-    if port and is_virtual(port):
-        port += ",paced" if ":" in port else ":paced"
     rig = rig_on(port, load_layers(rig_name, calibration=True, identification=False))
-    session = Session(rig, open_port(port, rig))
+    session = Session(rig, open_port(paced(port), rig), sink)
     with session.connected(ANY_FAULT) as robot:
         return watch(
             Monitor(robot, not confirm, session.trust_board), keys, show, seconds or math.inf

@@ -59,6 +59,7 @@ _EXPLANATIONS = {
     "reboot": "the board restarted. Its supply may sag when the motor starts: power them apart",
     "refused": "the board refused a request. Reflash it with `poise flash`",
     "non_finite_action": "the policy gave no finite action. Train it again",
+    "controller": "your control function failed",
     "homing": "homing failed. Run `poise calibrate`, which says why",
     "zero_drift": "the zero has moved. Check the encoder's coupling and its counts_per_turn",
     "too_many_resets": "safety.max_resets is used up. Check that the model matches the rig",

@@ -21,6 +21,7 @@ from runtime.rig.identified import IDENTIFIED_FILE, FittedMotor, Identified
 from runtime.rig.loader import as_real, load_layers, refuse_virtual_in
 from runtime.rig.templates import TEMPLATES, copy_template
 from runtime.sinks import LOG, Sink
+from runtime.ui.html import Shown, framed
 from runtime.util import BadInput, write_atomically
 
 MAX_LOGS = 100
@@ -32,7 +33,7 @@ AnyPath = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
-class Identification:
+class Identification(Shown):
     good: bool
     test_rms: dict[str, float]  # by joint, in metres or radians
     units: dict[str, str]
@@ -46,18 +47,24 @@ class Identification:
     guessed_units: dict[str, str] = field(default_factory=dict)  # as --units would state them
 
     def summary(self) -> str:
-        errors = ", ".join(f"{n} {rms:.3g} {self.units[n]}" for n, rms in self.test_rms.items())
-        verdict = "Good fit" if self.good else "Poor fit"
-        if self.good and self.guessed_units:
-            verdict = "The model fits, but with guessed units"
-        lines = [f"{verdict}. RMS error over {self.horizon_s:g} s on held-out data: {errors}."]
         if self.identified and self.guessed_units:
             ending = f"State the units before you rely on {self.identified}. See"
         elif self.identified:
             ending = f"Wrote {self.identified}, for `poise train {self.identified.parent}`, and"
         else:
             ending = f"{IDENTIFIED_FILE} was not written. See"
-        return "\n".join([*self.notes, *lines, *self.problems, f"{ending} {self.report}."])
+        return "\n".join([*self.notes, _verdict(self), *self.problems, f"{ending} {self.report}."])
+
+    def _repr_html_(self) -> str:
+        return super()._repr_html_() + framed(self.report)
+
+
+def _verdict(found: Identification) -> str:
+    errors = ", ".join(f"{n} {rms:.3g} {found.units[n]}" for n, rms in found.test_rms.items())
+    verdict = "Good fit" if found.good else "Poor fit"
+    if found.good and found.guessed_units:
+        verdict = "The model fits, but with guessed units"
+    return f"{verdict}. RMS error over {found.horizon_s:g} s on held-out data: {errors}."
 
 
 def identify(
@@ -97,7 +104,7 @@ def identify(
         refuse_virtual_in(folder)
     else:
         rig = as_real(rig)
-    return identify_logs(rig, read, folder, tested, horizon_s, say)
+    return identify_logs(rig, read, folder, tested, horizon_s, say, sink)
 
 
 def identify_logs(
@@ -107,6 +114,7 @@ def identify_logs(
     test: Log | None = None,
     horizon_s: float | None = None,
     say: Callable[[str], None] = lambda stage: None,
+    sink: Sink = LOG,
 ) -> Identification:
     """Writes the report, and a good fit's estimates, to `folder`."""
     whole = replace(
@@ -118,7 +126,11 @@ def identify_logs(
         link_delays_s=np.concatenate([log.link_delays_s for log in logs]),
     )
     fit_result = fit_logs(rig, whole, test, horizon_s, say)
-    return _written(rig, fit_result, folder, [log.path.name for log in logs], test)
+    from calibration.identification.report import predictions  # matplotlib is slow to import
+
+    found = _written(rig, fit_result, folder, [log.path.name for log in logs], test)
+    sink.on_fit(_verdict(found), predictions(fit_result.trial, rig.settings, end_to_end=True))
+    return found
 
 
 def _check_together(logs: list[Log]) -> None:

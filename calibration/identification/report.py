@@ -10,6 +10,7 @@ from calibration.identification.fit.validation import Validation
 from calibration.identification.model.windows import Windows
 from runtime.rig import Rig, Settings
 from runtime.rig.identified import Identified
+from runtime.sinks import Prediction
 from runtime.ui.html import chart, page, table, tag
 from runtime.util.arrays import Floats
 
@@ -77,7 +78,7 @@ def _speeds(positions: Floats, time_s: Floats) -> Floats:
     return np.take_along_axis(speeds, last, axis=1)
 
 
-def prediction_chart(validation: Validation, settings: Settings, end_to_end: bool) -> str:
+def predictions(validation: Validation, settings: Settings, end_to_end: bool) -> list[Prediction]:
     """Its liveliest part. `end_to_end` closes the gaps between the windows."""
     windows, shown = validation.windows, _shown(validation.windows)
     if not end_to_end:  # the next segment may be minutes later
@@ -86,17 +87,25 @@ def prediction_chart(validation: Validation, settings: Settings, end_to_end: boo
     lengths_s = windows.time_s[shown].max(axis=1)
     begin_s = np.cumsum(lengths_s) - lengths_s if end_to_end else windows.begin_s[shown]
     time_s = begin_s[:, None] + windows.time_s[shown]
-
-    logged = [(j, *item) for j, item in enumerate(settings.joints.items()) if validation.logged[j]]
-    figure = Figure(figsize=(10, 0.6 + 3.0 * len(logged)), layout="constrained")
-    heights = [2.5, 1] * len(logged)
-    axes = figure.subplots(len(heights), sharex=True, height_ratios=heights)
-    for (j, name, joint), (motion, error) in zip(logged, axes.reshape(-1, 2), strict=True):
+    found = []
+    for j, (name, joint) in enumerate(settings.joints.items()):
         measured, predicted = windows.positions[shown, :, j], validation.predicted[shown, :, j]
         unit = str(joint.unit)
         if joint.home == "none":  # its angle means nothing
             measured, predicted = _speeds(measured, time_s), _speeds(predicted, time_s)
             unit += "/s"
+        if validation.logged[j]:
+            found.append(Prediction(name, unit, time_s, measured, predicted))
+    return found
+
+
+def prediction_chart(validation: Validation, settings: Settings, end_to_end: bool) -> str:
+    logged = predictions(validation, settings, end_to_end)
+    figure = Figure(figsize=(10, 0.6 + 3.0 * len(logged)), layout="constrained")
+    heights = [2.5, 1] * len(logged)
+    axes = figure.subplots(len(heights), sharex=True, height_ratios=heights)
+    for joint, (motion, error) in zip(logged, axes.reshape(-1, 2), strict=True):
+        name, unit, time_s, measured, predicted = joint
         lines = motion.plot(time_s.T, measured.T, color="0.65", linewidth=3)[:1]
         margin = 0.15 * np.ptp(measured) + 1e-3  # a prediction that runs away leaves the picture
         motion.set_ylim(measured.min() - margin, measured.max() + margin)

@@ -17,12 +17,13 @@ from runtime.rig.loader import is_from_virtual, load_layers, read_calibration, r
 from runtime.rig.templates import TEMPLATES
 from runtime.robot.operator import Operator
 from runtime.sinks import Sink
+from runtime.ui.html import Shown
 from runtime.util import BadInput, write_atomically
 from runtime.util.files import check_writable
 
 
 @dataclass(frozen=True)
-class CalibrationResult:
+class CalibrationResult(Shown):
     calibration: Path
     complete: bool  # every direction and scale is known, so `run` will take the rig
     steps: dict[str, Any]
@@ -46,7 +47,12 @@ def own_rig(name: str | Path) -> Rig:
 
 
 def calibrate(
-    rig_name: str, port: str | None, only: str | None, sink: Sink, operator: Operator, confirm: bool
+    rig_name: str,
+    port: str | None,
+    only: str | None,
+    sink: Sink,
+    operator: Operator | None,
+    confirm: bool,
 ) -> CalibrationResult:
     rig, known = own_rig(rig_name), None
     # A whole calibration reads no earlier one, so that it can replace one that is damaged.

@@ -1,6 +1,6 @@
 """A designed controller in integers: exactly what sketch/policy/law.h computes.
 
-It follows trainer/designing/law.py and swing_up.py, which give the reasons for each step. Every value
+It follows trainer/designing/law.py and swing_up.py, which give each step's reasons. Every value
 is a 16-bit number in a unit of its own, and the registers lie end to end: the inputs, the duties
 that acted, the readings and the memory.
 """

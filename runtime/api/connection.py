@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from firmware_protocol.protocol.integers import FULL_DUTY
@@ -12,6 +12,7 @@ from runtime.control.session import Session
 from runtime.faults import RigFault
 from runtime.link.ports import needs_calibration, open_port, rig_on, uncalibrated_message
 from runtime.motion import homing
+from runtime.policy.function import Function, Reading
 from runtime.rig import Rig, load_rig
 from runtime.sinks import LOG
 from runtime.util import BadInput, suggestion
@@ -19,13 +20,6 @@ from runtime.util import BadInput, suggestion
 if TYPE_CHECKING:
     from runtime.control.episode import RunResult
     from runtime.policy.file import Policy
-
-
-@dataclass(frozen=True)
-class Reading:
-    time_s: float  # by the board's clock
-    positions: dict[str, float]  # metres or radians, of the joints that are homed
-    counts: dict[str, int]  # since the board started
 
 
 class Connection:
@@ -64,27 +58,33 @@ class Connection:
 
     def run(
         self,
-        policy: "Policy",
+        policy: "Policy | Function",
         seconds: float | None = None,
         goals: Mapping[str, float] | Callable[[Reading], Mapping[str, float]] | None = None,
+        *,
+        log: str | os.PathLike[str] | None = None,
+        task: str | None = None,
     ) -> "RunResult":
-        """Homes what has no zero, and runs a policy with safety resets, as `poise run` does.
+        """Homes what has no zero, and runs a controller with safety resets, as `poise run` does.
 
-        `goals` is read anew each tick. A function's reading counts time from the first of them.
+        It is a policy, or a function from a reading to duties, which plays `task`.
+        `goals` is read anew each tick. Its function's reading counts time from the first of them.
         """
         # Imported here, so that connecting does not wait for onnxruntime.
         from runtime.control.run import PolicyRun
         from runtime.policy.compatibility import refuse_virtual_policy
         from runtime.policy.file import Policy
+        from runtime.policy.opening import open_controller
 
         self.disarm()
         if seconds is not None and not seconds > 0:
             raise BadInput("The seconds must be more than 0; leave them out to run until Ctrl-C.")
-        if not isinstance(policy, Policy):
-            raise BadInput("That is no policy; open its file with runtime.Policy(path).")
-        if not self._session.virtual:
+        if not (isinstance(policy, Policy) or callable(policy)):
+            raise BadInput("That is no policy or function; open a file with runtime.Policy(path).")
+        if isinstance(policy, Policy) and not self._session.virtual:
             refuse_virtual_policy(policy, otherwise="")
-        run, began_s = PolicyRun(policy, self._rig, seconds=seconds), self._robot.busy_s
+        controller, began_s = open_controller(policy, self._rig, task), self._robot.busy_s
+        run = PolicyRun(controller, self._rig, seconds=seconds, log=Path(log) if log else None)
         if self._uncalibrated:  # programs that ran such a rig must keep working
             LOG.on_warning(uncalibrated_message(self._rig, "as rig.toml's are trusted meanwhile"))
 
@@ -96,15 +96,22 @@ class Connection:
             set_goals(0.0)
         try:
             run.play(self._session, before_tick=set_goals)
+        except RigFault as fault:
+            run.result.record(fault)
+            raise
         finally:
             self._robot.stop()
+            written = self._session.close_recording(run.result.fault)
+        if not written:
+            raise RigFault("recording")
         run.result.rig_seconds = round(self._robot.busy_s - began_s, 2)
         return run.result
 
     def _reading(self, time_s: float) -> Reading:
         tick, names = self._robot.tick, self._robot.names
         positions = {n: p for n, p in zip(names, tick.positions, strict=True) if p is not None}
-        return Reading(time_s, positions, dict(zip(names, tick.counts, strict=True)))
+        speeds = {name: self._robot.speed(j) for j, name in enumerate(names)}
+        return Reading(time_s, positions, dict(zip(names, tick.counts, strict=True)), speeds)
 
     def drive(self, duties: Mapping[str, float]) -> None:
         """Duty from -1 to 1, by motor. One that is left out brakes."""

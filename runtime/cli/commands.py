@@ -111,18 +111,29 @@ def embed(as_json: bool, **options: Any) -> None:
     "--goal", "goals", metavar="NAME=VALUE[@SECONDS]", multiple=True,
     help="Set a goal, at the start or later. You can also type NAME=VALUE while it runs.",
 )  # fmt: skip
+@common.function_task_option
+@click.option(
+    "--also", metavar="POLICY", type=PATH, multiple=True,
+    help="Another controller, to which the page of --live can switch; repeatable.",
+)  # fmt: skip
 @click.option("--dry-run", is_flag=True, help="Run the policy with the motor off; home by hand.")
 @click.option("--on-board", is_flag=True, help="Let the board run it, after `poise embed`.")
 @common.uncalibrated_option
+@common.live_option
 @common.motor_options
-def run(yes: bool, as_json: bool, **options: Any) -> int:
-    """Home a rig and run a policy on it, until Ctrl-C or a fault."""
+def run(live: bool, yes: bool, as_json: bool, **options: Any) -> int:
+    """Home a rig and run a policy on it, until Ctrl-C or a fault.
+
+    POLICY may also be a control function of yours, as FILE.py:NAME.
+    """
     from runtime.api.run import run
     from runtime.control.episode import RunResult
 
-    with at_terminal(yes, as_json) as user:
+    if options["also"] and not live:
+        raise click.UsageError("Only the page can switch to the controllers of --also; add --live.")
+    with at_terminal(yes, as_json, live=live, rig=options["rig_name"]) as user:
         try:
-            result = run(**options, **user)
+            result = run(**common.paced_if(live, options), **user)
         except KeyboardInterrupt:
             result = RunResult(interrupted=True)
         return finish(as_json, result, not result.fault, log=options["log"])

@@ -1,7 +1,7 @@
 """The one loop that plays episodes on a rig, with a safety reset between them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -11,13 +11,14 @@ from runtime.faults import RigFault, fault_name
 from runtime.motion.recovery import DOUBTFUL, halt
 from runtime.robot.robot import Robot, Tick
 from runtime.sinks import LOG, Sink
+from runtime.ui.html import Shown
 
 OF_ENCODERS = ("stall", "frozen_encoder", *map(fault_name, OF_SENSORS))
 LOST_STEPS = fault_name(Fault.LOST_STEPS)
 
 
 @dataclass
-class RunResult:
+class RunResult(Shown):
     """What a run did. It is kept up to date, so that it is right however the run ends."""
 
     fault: str | None = None
@@ -87,6 +88,7 @@ class EpisodeRunner:
     def __init__(self, robot: Robot, sink: Sink = LOG, result: RunResult | None = None) -> None:
         self._robot, self._sink, self.result = robot, sink, result or RunResult()
         self._first_tick_s: float | None = None
+        self.reason = ""  # why the last episode stopped
 
     def run(self, agent: Agent, seconds: float | None = None) -> None:
         """Raises RigFault on any fault that a safety reset may not clear."""
@@ -109,11 +111,17 @@ class EpisodeRunner:
 
     def play(self, agent: Agent) -> str:
         """One episode, from where the rig stands. Returns why it stopped."""
-        if (reason := self._play(agent)) == LOST_STEPS:
-            self._robot.distrust_step_counts()
-        return reason
+        for _ in self.ticks(agent):
+            pass
+        return self.reason
 
-    def _play(self, agent: Agent) -> str:
+    def ticks(self, agent: Agent) -> Iterator[Tick]:
+        """As `play`, but it yields each tick before the agent is asked, and then sets `reason`."""
+        self.reason = yield from self._play(agent)
+        if self.reason == LOST_STEPS:
+            self._robot.distrust_step_counts()
+
+    def _play(self, agent: Agent) -> Generator[Tick, None, str]:
         robot, result = self._robot, self.result
         agent.prepare()
         tick = robot.arm(agent.mode, agent.tolerated) if agent.mode else robot.read()
@@ -125,6 +133,7 @@ class EpisodeRunner:
         agent.begin(tick)
         off_target_s = tick.time_s
         while tick.state.status != Status.FAULT:
+            yield tick
             try:
                 robot.drive(agent.act(tick), pretend=not agent.mode)
             except Terminated as termination:

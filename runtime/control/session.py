@@ -13,11 +13,12 @@ from runtime.faults import RigFault
 from runtime.link.ports import Port
 from runtime.recording.writer import RecordingWriter, set_aside
 from runtime.rig import Rig
-from runtime.robot.operator import Operator
+from runtime.robot.operator import Both, Operator
 from runtime.robot.robot import Robot, Tick
 from runtime.robot.served import ServedPort
 from runtime.sinks import LOG, Sink
 from runtime.ui.console import ConsoleOperator
+from runtime.ui.notebook import NotebookOperator, in_notebook
 from runtime.ui.terminal import Terminal
 
 OUTDATED = (
@@ -37,17 +38,25 @@ class Session:
         operator: Operator | None = None,
         confirm: bool = False,
     ) -> None:
-        self._user = operator or ConsoleOperator(as_json=False, sink=Terminal())
+        self._user = operator or self._usual_operator()
         self.virtual: bool = getattr(port, "virtual", False)  # marks all that is measured on it
         if self.virtual and not isinstance(port, Operator):
             port = ServedPort(port, self._user)
         self.robot = Robot(rig.settings, port, self._on_tick)
+        self.robot.stopped = sink.wants_stop
         self.sink, self._sinks = sink, [sink, ClockWatch(port.now_s, sink.on_warning)]
         self._rig, self._port, self._must_confirm = rig, port, confirm
         # No person can reach a virtual rig, so its port brings an operator of its own.
         self.operator = port if isinstance(port, Operator) else self._user
+        if isinstance(port, Operator) and getattr(operator, "rehearses", False):
+            self.operator = port if isinstance(port, ServedPort) else Both(port, self._user)
         self._recording: RecordingWriter | None = None
         self.rig_s = 0.0  # when it ended
+
+    def _usual_operator(self) -> Operator:
+        if in_notebook():
+            return NotebookOperator(lambda: self.robot, Terminal().on_message)
+        return ConsoleOperator(as_json=False, sink=Terminal())
 
     @contextmanager
     def connected(self, tolerate: Sequence[Fault] = ()) -> Iterator[Robot]:
@@ -70,7 +79,7 @@ class Session:
             raise
         finally:
             gc.unfreeze()
-            written = self._close_recording(fault)
+            written = self.close_recording(fault)
             self.sink.on_disconnect()
         if not written:
             raise RigFault("recording")
@@ -109,11 +118,12 @@ class Session:
         """Only while disarmed, as it waits for the disk."""
         self.robot.phase = "idle"
         self.robot.read()  # hands the last tick over
-        if not self._close_recording(fault):
+        if not self.close_recording(fault):
             raise RigFault("recording")
         self.robot.read()  # and an idle one, which takes the status line away
 
-    def _close_recording(self, fault: str | None) -> bool:
+    def close_recording(self, fault: str | None) -> bool:
+        """Whether all of it was written."""
         recording, self._recording = self._recording, None
         return recording is None or recording.close(fault)
 

@@ -40,6 +40,9 @@ class EpisodeStart:
     def prepare(self, robot: Robot, operator: Operator, by_hand: bool) -> None:
         """Before each episode."""
 
+    def wait_until_ready(self, robot: Robot, operator: Operator) -> None:
+        """Once more, if the episode begins a while after `prepare`."""
+
     def begin(self, operator: Operator) -> None:
         """At each episode's first tick, so it must not wait."""
 
@@ -71,7 +74,11 @@ class HeldUpright(EpisodeStart):
         assert held
         robot.phase = "waiting"
         operator.ask("hold_upright", joint=held.joint)
-        steady_since_s = robot.tick.time_s
+        self.wait_until_ready(robot, operator)
+
+    def wait_until_ready(self, robot: Robot, operator: Operator) -> None:
+        held, steady_since_s = self.task.start_upright, robot.tick.time_s
+        assert held
 
         def is_held() -> bool:
             nonlocal steady_since_s

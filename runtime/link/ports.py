@@ -138,6 +138,11 @@ def is_virtual(name: str | None) -> bool:
     return (name or "").partition(":")[0].lower() == "virtual"
 
 
+def paced(name: str | None) -> str | None:
+    """The same port, but a virtual one keeps to the clock."""
+    return name + (",paced" if ":" in name else ":paced") if name and is_virtual(name) else name
+
+
 def is_real(name: str | None) -> bool:
     """Any port may have a real rig behind it, unless its name says otherwise."""
     return not (is_virtual(name) or (name or "").endswith(SERVED_ENDING))

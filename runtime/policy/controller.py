@@ -2,10 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from operator import add
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware_protocol.protocol.integers import FULL_DUTY
 from runtime.policy.network import BoundNetwork, Network
 from runtime.rig import Settings
-from runtime.signals.actions import ScalarActionDecoder, duty_of
+from runtime.signals.actions import ActionMap, ScalarActionDecoder, duty_of
 from runtime.signals.observation import ScalarObserver
 from runtime.signals.probe import ScalarLivenessProbe
 from runtime.signals.spec import PolicySpec
@@ -17,10 +22,15 @@ class Controller:
     """One episode's worth of control. Counts and duties are in the order of `settings`."""
 
     def __init__(
-        self, network: Network, spec: PolicySpec, settings: Settings, explore: Explore | None = None
+        self,
+        network: Network,
+        spec: PolicySpec,
+        settings: Settings,
+        explore: Explore | None = None,
+        gain_changes: NDArray[Any] | None = None,
     ) -> None:
         self._explore, self._repeat = explore, spec.task.action_repeat
-        self._network = BoundNetwork(network, len(spec.features), len(spec.outputs))
+        self._network = BoundNetwork(network, len(spec.features), len(spec.outputs), gain_changes)
         self._order, spec = spec.order_for(settings), spec.reordered(settings)
         self.observer = ScalarObserver(spec, settings)
         self.probe = ScalarLivenessProbe(settings)
@@ -45,6 +55,11 @@ class Controller:
             self._decide()
         self._actions = self.probe.override(self._decoder.actions)
         return list(map(duty_of, self._outputs, self._actions))
+
+    def assume(self, duties: Sequence[int]) -> None:
+        """Takes these for its answer to the last tick, which another controller gave."""
+        shares = ActionMap(self._outputs).inverse(np.divide(duties, FULL_DUTY))
+        self._actions = shares.diagonal().tolist()
 
     def _decide(self) -> None:
         observation = self.observer.observe()

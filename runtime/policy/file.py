@@ -111,5 +111,14 @@ def original_of(policy: Policy) -> int:
     return stored.original if stored else zlib.crc32(policy._model)
 
 
-def controller_of(policy: Policy, settings: Settings, explore: Explore | None = None) -> Controller:
-    return Controller(policy._network, metadata_of(policy).spec, settings, explore)
+def network_of(policy: Policy) -> Network:
+    return policy._network
+
+
+def controller_of(
+    policy: Policy,
+    settings: Settings,
+    explore: Explore | None = None,
+    gain_changes: NDArray[Any] | None = None,
+) -> Controller:
+    return Controller(policy._network, metadata_of(policy).spec, settings, explore, gain_changes)

@@ -12,6 +12,8 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, at import
 
 import onnxruntime
 
+GAIN_CHANGES = "gain_changes"  # an optional input of a designed controller: added to its gains
+
 
 def new_session(model: bytes) -> Any:
     options = onnxruntime.SessionOptions()
@@ -31,6 +33,7 @@ class Network:
         shapes = {node.name: node.shape for node in (*self._session.get_inputs(), *optional)}
         self.observation_shape = tuple(shapes["obs"][1:]) if "obs" in shapes else ()
         self._state_shape = shapes["state"][1:] if "state" in shapes else None
+        self.gain_count: int = shapes[GAIN_CHANGES][-1] if GAIN_CHANGES in shapes else 0
         self._state: NDArray[np.float32] | None = None
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
@@ -51,10 +54,19 @@ class Network:
 class BoundNetwork:
     """One rig's episode on a network, in buffers of its own that spare each run all allocation."""
 
-    def __init__(self, network: Network, features: int, outputs: int) -> None:
+    def __init__(
+        self,
+        network: Network,
+        features: int,
+        outputs: int,
+        gain_changes: NDArray[Any] | None = None,
+    ) -> None:
+        """`gain_changes` is read anew at each call."""
         self._session, self._outputs = network._session, outputs
         self._pack_into = struct.Struct(f"{features}f").pack_into
         self._inputs = {"obs": np.zeros((1, features), np.float32)}
+        if gain_changes is not None:
+            self._inputs[GAIN_CHANGES] = gain_changes
         self._observation = self._inputs["obs"].data
         self._state_shape = network._state_shape
         self._results: dict[str, NDArray[Any]] = {}

@@ -23,6 +23,11 @@ def load_rig(rig: str | os.PathLike[str] | Rig) -> Rig:
     return rig if isinstance(rig, Rig) else load_layers(rig, calibration=True, identification=True)
 
 
+def folder_of(rig: str | os.PathLike[str] | Rig) -> str:
+    """For work that reads or writes the rig's own files."""
+    return (rig.folder or rig.name) if isinstance(rig, Rig) else os.fspath(rig)
+
+
 def load_layers(rig: str | os.PathLike[str], *, calibration: bool, identification: bool) -> Rig:
     """A command that measures a rig leaves out the files that it is about to replace."""
     folder = _folder(Path(rig))

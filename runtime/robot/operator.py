@@ -9,3 +9,17 @@ class Operator(Protocol):
 
     def done(self) -> bool:
         """Whether every request has been answered. Raises Failure if one never will be."""
+
+
+class Both:
+    """A virtual rig's own hands do what is asked, and a person who rehearses is asked too."""
+
+    def __init__(self, hands: Operator, person: Operator) -> None:
+        self._hands, self._person = hands, person
+
+    def ask(self, request: str, **details: str | int) -> None:
+        self._hands.ask(request, **details)
+        self._person.ask(request, **details)
+
+    def done(self) -> bool:
+        return self._person.done() and self._hands.done()

@@ -63,6 +63,8 @@ class Robot:
         self._waited_s = 0.0  # for the operator
         self._link = Link(port, board_setup.wiring_of(settings))
         self.now_s = port.now_s  # by the host's clock
+        self.paced: bool = getattr(port, "paced", False)  # simulated, but keeping to the clock
+        self.stopped: Callable[[], bool] = bool  # once it is true, no motor is armed or driven
         self._watch = watch
         self._after_read: Callable[[], None] = lambda: None
         self._tick: Tick | None = None
@@ -217,9 +219,14 @@ class Robot:
 
     def drive(self, duties: Sequence[int], pretend: bool = False) -> None:
         """Answers the tick last read. To `pretend` records the duties, but sends zeros."""
+        self._heed_stop()
         tick, sent = self.tick, (0,) * len(duties) if pretend else tuple(duties)
         self._link.send(messages.Drive(tick.state.tick, sent))
         tick.command = duties
+
+    def _heed_stop(self) -> None:
+        if self.stopped():
+            raise KeyboardInterrupt
 
     def drive_motor(self, motor: int, duty: float) -> None:
         """As `drive`, with a duty from -1 to 1 for one motor, and none for the others."""
@@ -236,6 +243,7 @@ class Robot:
 
     def arm(self, mode: Mode, tolerate: Sequence[Fault] = ()) -> Tick:
         """Returns the board's first tick under arms, which the caller must answer, or a fault's."""
+        self._heed_stop()
         for j in self._braking_joints:
             if self.zeros[j] is not None:
                 self._link.insist(self._homed_configs[j])
@@ -338,13 +346,17 @@ class Robot:
             self._watch(self.tick)
 
     def fault_of(self, state: State) -> RigFault:
-        names = list(self.settings.motors) if state.fault in MOTOR_FAULTS else self.names
-        known = state.fault not in BOARD_FAULTS and state.culprit < len(names)
-        culprit, detail = names[state.culprit] if known else "", ""
-        if state.fault == Fault.STALL and state.culprit in self.settings.steppers:
-            detail = STEPPER_STALL
-        elif state.fault == Fault.ENCODER_ERRORS and known and self.joints[state.culprit].custom:
-            detail = CUSTOM_READS
-        elif state.fault == Fault.BAD_PIN:
-            culprit = f"pin {state.culprit}"
-        return RigFault(fault_name(state.fault), culprit, detail)
+        return fault_of(self.settings, state)
+
+
+def fault_of(settings: Settings, state: State) -> RigFault:
+    names = list(settings.motors if state.fault in MOTOR_FAULTS else settings.joints)
+    known = state.fault not in BOARD_FAULTS and state.culprit < len(names)
+    culprit, detail = names[state.culprit] if known else "", ""
+    if state.fault == Fault.STALL and state.culprit in settings.steppers:
+        detail = STEPPER_STALL
+    elif state.fault == Fault.ENCODER_ERRORS and known and settings.joints[culprit].custom:
+        detail = CUSTOM_READS
+    elif state.fault == Fault.BAD_PIN:
+        culprit = f"pin {state.culprit}"
+    return RigFault(fault_name(state.fault), culprit, detail)

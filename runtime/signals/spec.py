@@ -21,6 +21,12 @@ class Feature(Config, frozen=True):
     unit: str
     ticks_ago: Annotated[int, Meta(ge=0, le=MAX_TICKS_AGO)] = 0
 
+    @property
+    def name(self) -> str:
+        """Such as `cart`, `pole.sin` and `drive.action[k-1]`."""
+        kind, ago = "" if self.kind == "position" else f".{self.kind}", f"[k-{self.ticks_ago}]"
+        return f"{self.source}{kind}{ago if self.ticks_ago else ''}"
+
     def __str__(self) -> str:
         ago = f", {self.ticks_ago} ticks ago" if self.ticks_ago else ""
         return f"the {self.kind} of {self.source}{ago}"

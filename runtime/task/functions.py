@@ -27,7 +27,7 @@ def load_functions(rig: Rig, names: Iterable[str]) -> dict[str, Function]:
     for name in names:
         path, attribute = _path(rig, name), name.partition(":")[2]
         if path not in modules:
-            modules[path] = _module(path)
+            modules[path] = load_module(path)
         known = {key: value for key, value in vars(modules[path]).items() if callable(value)}
         if attribute not in known:
             raise BadInput(f"{path} has no function {attribute!r}; {suggestion(attribute, known)}")
@@ -47,7 +47,7 @@ def _path(rig: Rig, name: str) -> Path:
     return Path(rig.folder) / name.partition(":")[0]
 
 
-def _module(path: Path) -> types.ModuleType:
+def load_module(path: Path) -> types.ModuleType:
     text, module = read_text(path, MIB), types.ModuleType(f"poise_task_{path.stem}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # dataclasses look for their module there

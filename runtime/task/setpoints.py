@@ -31,6 +31,10 @@ class Setpoints:
         ranges = self.ranges.items()
         return ", ".join(f"{n} {low:g} to {high:g} {self.units[n]}" for n, (low, high) in ranges)
 
+    @property
+    def values(self) -> dict[str, float]:
+        return dict(self._wanted)
+
     def wanted(self, seconds: float) -> list[float]:
         """In the order of the task, this long after the policy's first tick."""
         while self._later and self._later[-1][0] <= seconds:

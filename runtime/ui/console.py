@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from runtime.sinks import Sink
 from runtime.util import BadInput, Failure
@@ -26,7 +26,20 @@ _PLACES = {
 }
 MAX_EARLY_ANSWERS = 64
 _AGREEMENTS = ("", "y", "yes")
-_HANDS_BUSY = ("hold_upright", "release")  # a person cannot press Enter as well
+HANDS_BUSY = ("hold_upright", "release")  # a person cannot press Enter as well
+
+
+def wording(request: str, details: Mapping[str, str | int]) -> str:
+    return _WORDING[request].format(place=_PLACES.get(str(details.get("to"))), **details)
+
+
+def check_answer(request: str, line: str | None) -> None:
+    """Raises Failure unless the line agrees. It is None if there will never be one."""
+    if line is None:
+        skip = ", or pass --yes" if request == "confirm" else ""
+        raise Failure(f"Nobody answered `{request}`; answer with an empty line{skip}.")
+    if line.strip().lower() not in _AGREEMENTS:
+        raise Failure(f"Cancelled at `{request}`; to go on, answer with an empty line.")
 
 
 class ConsoleOperator:
@@ -41,23 +54,17 @@ class ConsoleOperator:
         self._lock = threading.Lock()
 
     def ask(self, request: str, **details: str | int) -> None:
-        if self._as_json or request not in _HANDS_BUSY:
+        if self._as_json or request not in HANDS_BUSY:
             self._open.append(request)
         if self._as_json:
             print(json.dumps({"ask": request, **details}), flush=True)
         else:
-            place = _PLACES.get(str(details.get("to")))
-            self._say(_WORDING[request].format(place=place, **details))
+            self._say(wording(request, details))
         self._start_reader()
 
     def done(self) -> bool:
         while self._open and self._answers:
-            request, line = self._open[0], self._answers[0]
-            if line is None:
-                skip = ", or pass --yes" if request == "confirm" else ""
-                raise Failure(f"Nobody answered `{request}`; answer with an empty line{skip}.")
-            if line.strip().lower() not in _AGREEMENTS:
-                raise Failure(f"Cancelled at `{request}`; to go on, answer with an empty line.")
+            check_answer(self._open[0], self._answers[0])
             with self._lock:
                 self._open.popleft()
                 self._answers.popleft()

@@ -2,8 +2,10 @@
 
 import base64
 import io
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from html import escape
+from pathlib import Path
 from typing import Any, Protocol
 
 DPI = 120
@@ -25,6 +27,27 @@ class Drawing(Protocol):
     """Such as a figure of Matplotlib's, which the base install lacks."""
 
     def savefig(self, file: io.BytesIO, /, *, format: str, dpi: int, metadata: Any) -> None: ...
+
+
+class Shown(ABC):
+    """A result that shows itself in a notebook."""
+
+    @abstractmethod
+    def summary(self) -> str:
+        """As its command prints it."""
+
+    def _repr_html_(self) -> str:
+        return f'<pre style="white-space: pre-wrap">{escape(self.summary())}</pre>'
+
+
+def framed(path: Path) -> str:
+    """A page that Poise wrote, within a notebook. Its styles and scripts stay its own."""
+    try:
+        html = path.read_text("utf-8", "replace")
+    except OSError:  # it has been moved since
+        return ""
+    style = "width: 100%; height: 640px; border: 1px solid #d5dae0; background: #fff"
+    return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{escape(html)}"></iframe>'
 
 
 def page(title: str, parts: Iterable[str]) -> str:

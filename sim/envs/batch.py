@@ -58,8 +58,9 @@ class RigBatchEnv:
         *,
         practice_s: float | None = None,
         spec: PolicySpec | None = None,
+        probed: bool = True,
     ) -> None:
-        self._settings = settings = rig.settings
+        self.settings = settings = rig.settings
         self.rng, self.rigs, self.motors = rng, rigs, len(settings.motors)
         self.rules = TaskRules(rig, rig.task(task), rigs, practice_s)
         self.spec = (spec or spec_of(settings, rig.task(task))).reordered(settings)
@@ -69,7 +70,7 @@ class RigBatchEnv:
         self._observer = Observer(self.spec, settings, rigs)
         self.goals = self._observer.goals
         self.goal_sampler = GoalSampler(self.spec.task, settings.board.rate_hz, rigs)
-        self._probe = LivenessProbe(settings, rigs)
+        self._probe, self._probed = LivenessProbe(settings, rigs), probed
         self._decoder = ActionDecoder(self.spec, rigs)
         self._action_map = ActionMap(self.spec.outputs)
         configs = joint_configs(settings), motor_configs(settings), guard_configs(settings)
@@ -85,11 +86,14 @@ class RigBatchEnv:
         self.strayed = np.zeros(rigs, bool)  # from a success term, so the episode is lost
         self._squared_duty = np.zeros(rigs)
 
-    def reset(self, rows: Flags | None = None) -> None:
+    def reset(self, rows: Flags | None = None, start: tuple[Floats, Floats] | None = None) -> None:
+        """`start` gives the joints' positions and speeds, which are otherwise drawn."""
         rows = np.ones(self.rigs, bool) if rows is None else rows
         self.plant.redraw(self.rng, rows)
         task, count = self.rules.task, int(rows.sum())
-        self.plant.place(rows, *draw_starts(self._settings, task, self.rng, count, self._varied))
+        self.plant.place(
+            rows, *start or draw_starts(self.settings, task, self.rng, count, self._varied)
+        )
         self.counts[rows] = self.plant.counts(self.plant.positions)[rows]
         for part in (self.link, self._decoder, self.rules.conditions):
             part.reset(rows)
@@ -106,6 +110,11 @@ class RigBatchEnv:
     def observe(self) -> NDArray[np.float32]:
         """After a lost state it is the last one again."""
         return self._observer.observe()
+
+    @property
+    def seen(self) -> Flags:
+        """Whether the last state reached the host."""
+        return self._unseen_ticks == 0
 
     def random_actions(self, rng: np.random.Generator) -> Floats:
         shape, choices = (self.rigs, self.motors), self.spec.choices
@@ -135,7 +144,7 @@ class RigBatchEnv:
         """One step of the policy: `action_repeat` ticks. `given` is what its network gives."""
         waiting, live, step = np.ones(self.rigs, bool), np.ones(self.rigs, bool), None
         for _ in range(self.spec.task.action_repeat):
-            seen = self._unseen_ticks == 0
+            seen = self.seen
             self._decoder.choose(given, waiting & seen)  # the host acts only on a state that comes
             waiting &= ~seen
             self.watch(latest := self.tick(live))
@@ -150,7 +159,7 @@ class RigBatchEnv:
         """Rows that are not `live` move on, but their tallies stand."""
         plant, rules = self.plant, self.rules
         self.disturbance = disturbance = plant.domain.disturbance(self.rng)
-        seen, seen_next = self._unseen_ticks == 0, ~disturbance.state_lost
+        seen, seen_next = self.seen, ~disturbance.state_lost
         actions = self._probe.override(self._decoder.actions)
         commands = self._action_map(actions)
         self._actions[seen] = actions[seen]
@@ -167,7 +176,7 @@ class RigBatchEnv:
         self._observer.update(self.seen_counts, self._unseen_ticks, self._actions, seen_next)
         # A sensor's own noise hides stillness from the probe, as it does on a rig.
         probed = np.where(plant.domain.sensor_noise_counts, self.seen_counts, self.counts)
-        self._probe.update(probed, self._unseen_ticks, seen_next)
+        self._probe.update(probed, self._unseen_ticks, seen_next & self._probed)
         self._unseen_ticks *= disturbance.state_lost
         faults[self._probe.unanswered.any(axis=1)] = Fault.FROZEN_ENCODER
         if plant.steppers:
@@ -194,11 +203,11 @@ class RigBatchEnv:
     def _state(self) -> TaskState:
         positions, speeds = self.plant.every_joint()
         return TaskState(
-            self.ticks / self._settings.board.rate_hz,
+            self.ticks / self.settings.board.rate_hz,
             by_name(self.plant.joint_names, positions),
             by_name(self.plant.joint_names, speeds),
             by_name(self.spec.task.goals, self.goals.positions),
-            by_name(self._settings.motors, self._commands / FULL_DUTY),
+            by_name(self.settings.motors, self._commands / FULL_DUTY),
         )
 
     def _guard(self, counts: Integers) -> Integers:

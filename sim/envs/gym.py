@@ -8,15 +8,17 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete, MultiDiscrete, Space
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
+from msgspec.structs import asdict
 from numpy.typing import ArrayLike, NDArray
 
 from runtime.faults import fault_name
-from runtime.rig import Rig, load_rig
+from runtime.rig import Randomise, Rig, load_rig, with_ranges
 from runtime.signals.spec import GOAL_KINDS, Feature, PolicySpec
-from runtime.task.setpoints import Setpoints
 from runtime.util import BadInput
 from runtime.util.arrays import Flags, Floats
 from sim.envs.batch import RigBatchEnv
+from sim.envs.options import checked_options, chosen_start, fixed_goals
+from sim.physics.linearisation import speed_name
 from sim.render.renderers import OffscreenRenderer
 from sim.render.worker import Pose
 
@@ -28,24 +30,37 @@ Beginning = tuple[Observation, Info]
 
 
 def make(
-    rig: str | os.PathLike[str] | Rig, task: str | None = None, *, render_mode: str | None = None
-) -> gymnasium.Env[Observation, ArrayLike]:
-    """One rig, drawn anew for each episode. At an episode's end `info` has `is_success`."""
+    rig: str | os.PathLike[str] | Rig,
+    task: str | None = None,
+    *,
+    render_mode: str | None = None,
+    nominal: bool = False,
+) -> "RigEnv":
+    """One rig, drawn anew for each episode. At an episode's end `info` has `is_success`.
+
+    The `nominal` one is just as its files describe it, and nothing disturbs it.
+    """
     if render_mode not in (None, "rgb_array"):
         raise BadInput(f'There is no render_mode {render_mode!r}; use "rgb_array", or None.')
-    return RigEnv(load_rig(rig), task, render_mode)
+    return RigEnv(_loaded(rig, nominal), task, render_mode)
 
 
 def make_vec(
-    rig: str | os.PathLike[str] | Rig, n: int, task: str | None = None
-) -> VectorEnv[Observation, ArrayLike, Any]:
+    rig: str | os.PathLike[str] | Rig, n: int, task: str | None = None, *, nominal: bool = False
+) -> "RigVectorEnv":
     """`n` rigs in one MuJoCo batch. A rig resets on the step after its episode ends."""
     if not 1 <= n <= MAX_RIGS:
         raise BadInput(f"Cannot simulate {n} rigs at once; ask for 1 to {MAX_RIGS}.")
-    return RigVectorEnv(load_rig(rig), n, task)
+    return RigVectorEnv(_loaded(rig, nominal), n, task)
 
 
-def _spaces(rig: Rig, spec: PolicySpec) -> tuple[Space[Any], Space[Any]]:
+def _loaded(rig: str | os.PathLike[str] | Rig, nominal: bool) -> Rig:
+    rig = load_rig(rig)
+    delay_s = sum(rig.settings.randomise.delay_s) / 2  # as in its linearisation
+    return with_ranges(rig, **asdict(Randomise(delay_s=(delay_s, delay_s)))) if nominal else rig
+
+
+def spaces_for(rig: Rig, spec: PolicySpec) -> tuple[Space[Any], Space[Any]]:
     joints, motors, choices = rig.settings.joints, len(spec.outputs), spec.choices
 
     def bound(feature: Feature) -> float:
@@ -65,13 +80,19 @@ def _spaces(rig: Rig, spec: PolicySpec) -> tuple[Space[Any], Space[Any]]:
 
 
 def _start(episodes: RigBatchEnv, rng: np.random.Generator, options: Info | None) -> Observation:
-    """The option `goals` holds goals in one place, where they would move at random."""
-    task, fixed = episodes.spec.task, (options or {}).get("goals", {})
-    checked = Setpoints(task, task).checked(fixed)
-    episodes.goal_sampler.fixed[:] = [checked.get(name, np.nan) for name in task.goals]
+    """The option `goals` holds goals in one place, and `state` says where the joints start."""
+    task, given, start = episodes.spec.task, checked_options(options, ["goals", "state"]), None
+    if "state" in given:
+        start = chosen_start(episodes.settings, task, given["state"])
+    episodes.goal_sampler.fixed[:] = fixed_goals(task, given)
     episodes.rng = rng
-    episodes.reset()
+    episodes.reset(start=start)
     return episodes.observe()
+
+
+def _true_state(episodes: RigBatchEnv) -> dict[str, Floats]:
+    names, (positions, speeds) = episodes.plant.joint_names, episodes.plant.every_joint()
+    return dict(zip([*names, *map(speed_name, names)], [*positions.T, *speeds.T], strict=True))
 
 
 def _as_actions(actions: ArrayLike, episodes: RigBatchEnv) -> Floats:
@@ -81,12 +102,18 @@ def _as_actions(actions: ArrayLike, episodes: RigBatchEnv) -> Floats:
 class RigEnv(gymnasium.Env[Observation, ArrayLike]):
     def __init__(self, rig: Rig, task: str | None, render_mode: str | None = None) -> None:
         self._episodes = RigBatchEnv(rig, task, 1, self.np_random)
-        self.observation_space, self.action_space = _spaces(rig, self._episodes.spec)
+        self.observation_space, self.action_space = spaces_for(rig, self._episodes.spec)
+        self.feature_names = [feature.name for feature in self._episodes.spec.features]
         self._started = False
         steps_per_s = rig.settings.board.rate_hz / self._episodes.spec.task.action_repeat
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": steps_per_s}
         self.render_mode, self._rig = render_mode, rig
         self._pictures: OffscreenRenderer | None = None
+
+    @property
+    def true_state(self) -> dict[str, float]:
+        """The position and speed of each joint of the model, free of any sensor's errors."""
+        return {name: float(values[0]) for name, values in _true_state(self._episodes).items()}
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> Beginning:
         super().reset(seed=seed)
@@ -121,10 +148,17 @@ class RigVectorEnv(VectorEnv[Observation, ArrayLike, Any]):
         self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}
         self.num_envs = n
         self._episodes = RigBatchEnv(rig, task, n, self.np_random)
-        self.single_observation_space, self.single_action_space = _spaces(rig, self._episodes.spec)
+        self.single_observation_space, self.single_action_space = spaces_for(
+            rig, self._episodes.spec
+        )
         self.observation_space = batch_space(self.single_observation_space, n)
         self.action_space = batch_space(self.single_action_space, n)
+        self.feature_names = [feature.name for feature in self._episodes.spec.features]
         self._ended: Flags | None = None
+
+    @property
+    def true_state(self) -> dict[str, Floats]:
+        return _true_state(self._episodes)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> Beginning:
         super().reset(seed=seed)

@@ -20,7 +20,7 @@ class VirtualPort:
     virtual = True
 
     def __init__(self, rig: VirtualRig, paced: bool = False) -> None:
-        self.rig = rig
+        self.rig, self.paced = rig, paced
         self.ask, self.done = rig.operator.ask, rig.operator.done
         self.stale_s = rig.to_host.delay_ms / 1000
         self._started_s = time.perf_counter() if paced else None

@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
+import trainer
 from runtime.cli import common
-from runtime.cli.common import PATH, at_terminal, finish, json_option, one_of, terminal
+from runtime.cli.common import PATH, at_terminal, finish, json_option, one_of
 from trainer.cli.workflows import seed_option
 from trainer.designing import CONTROLLER_NAMES
 
@@ -29,11 +30,12 @@ def design(
 
     It adds a swing-up if the task needs one. The result is an ordinary policy file.
     """
-    from trainer.designing.design import design
-    from trainer.designing.wishes import Wishes, parse_numbers
+    from trainer.designing.wishes import parse_numbers
 
-    numbers = {key: parse_numbers(text, key) for key, text in given.items() if text is not None}
-    result = design(rig, out, controller, task, Wishes(**numbers), seed, terminal())
+    numbers: dict[str, Any] = {
+        k: parse_numbers(text, k) for k, text in given.items() if text is not None
+    }
+    result = trainer.design(rig, out, controller=controller, task=task, seed=seed, **numbers)
     return finish(as_json, result, result.passed)
 
 
@@ -57,8 +59,6 @@ def compare(yes: bool, as_json: bool, **options: Any) -> int:
 
     It uses simulated rigs, unless you name a port.
     """
-    from trainer.workflows.compare import compare
-
-    with at_terminal(yes, as_json) as user:
-        result = compare(**options, **user)
+    with at_terminal(yes, as_json):
+        result = trainer.compare(**options)
     return finish(as_json, result, not result.error)

@@ -1,10 +1,20 @@
 """The commands that judge and show. Each imports what it needs only when it is called."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
-from runtime.cli.common import PATH, json_option, one_of, report, terminal
+import trainer
+from runtime.cli.common import (
+    PATH,
+    finish,
+    function_task_option,
+    json_option,
+    one_of,
+    report,
+    terminal,
+)
 from trainer.cli.workflows import seed_option
 
 EPISODES = click.IntRange(1, 1_000_000)
@@ -24,28 +34,45 @@ variant_option = click.option(
 @click.command("eval")
 @click.argument("policy", metavar="POLICY", type=PATH)
 @click.option("--rig", metavar="RIG", help="Default: the rig that it was trained for.")
+@function_task_option
 @env_option
 @variant_option
-@click.option("--episodes", type=EPISODES, metavar="N", help="Default 256, or 100 on Gymnasium.")
+@click.option(
+    "--episodes",
+    type=EPISODES,
+    metavar="N",
+    help="Default 256; 100 on Gymnasium; 50 for a function.",
+)
 @seed_option
 @no_margins_option
 @click.option("--gif", metavar="FILE.gif", type=PATH, help="Also write a GIF of one episode.")
 @click.option("--view", is_flag=True, help="Then play episodes in a window, until it is closed.")
 @json_option
-def evaluate(as_json: bool, **options: Any) -> None:
+def evaluate(
+    policy: Path, ids: tuple[str, ...], no_margins: bool, view: bool, as_json: bool, **options: Any
+) -> None:
     """Judge a policy on randomised rigs, or episodes, that it never trained on.
 
     Its margins say how far each parameter can move before success falls below 90%.
+    POLICY may also be a control function of yours, as FILE.py:NAME, with --rig.
     """
-    from trainer.evaluation.evaluate import evaluate
-    from trainer.evaluation.formatting import summary
-    from trainer.evaluation.video import watch
+    from runtime.policy.file import Policy, gym_metadata_of
+    from runtime.policy.function import names_function
+    from runtime.util import BadInput
+    from trainer.evaluation.evaluate import ONLY_RIGS
+    from trainer.evaluation.result import show_episodes
 
-    result = evaluate(**options, sink=terminal())
-    gif = {"gif": result.gif} if result.policy.on_rig else {}
-    report(as_json, result.as_dict() | gif, summary(result))
-    if options["view"]:
-        watch(result, terminal())
+    if (
+        view
+        and not options["rig"]
+        and not names_function(policy)
+        and gym_metadata_of(Policy(policy))
+    ):
+        raise BadInput(ONLY_RIGS)
+    result = trainer.evaluate(policy, env=ids, margins=not no_margins, **options)
+    report(as_json, result.figures, result.summary())
+    if view:
+        show_episodes(result, terminal())
 
 
 @click.command("report")
@@ -56,9 +83,6 @@ def evaluate(as_json: bool, **options: Any) -> None:
 @click.option("--rig", metavar="RIG", help="Default: a run's own, and the one beside a recording.")
 @no_margins_option
 @json_option
-def report_command(as_json: bool, **options: Any) -> None:
+def report_command(no_margins: bool, as_json: bool, **options: Any) -> None:
     """Show training runs and recordings on one HTML page."""
-    from trainer.reporting.writing import write_report
-
-    result = write_report(**options, sink=terminal())
-    report(as_json, result, f"Wrote {result['report']}.")
+    finish(as_json, trainer.report(margins=not no_margins, **options))

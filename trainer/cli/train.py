@@ -2,17 +2,15 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from runtime.cli.common import PATH, json_option, one_of, report
+import trainer
+from runtime.cli.common import PATH, at_terminal, finish, json_option, live_option, one_of, report
 from trainer.algorithms import ALGORITHM_NAMES
 from trainer.cli.evaluate import env_option, variant_option
 from trainer.cli.workflows import SEED, STEPS
-
-if TYPE_CHECKING:
-    from trainer.training.runs.run import TrainingResult
 
 
 @click.command()
@@ -35,52 +33,32 @@ if TYPE_CHECKING:
 @click.option("--set", "assignments", metavar="KEY=VALUE", multiple=True, help="One of those keys.")
 @click.option("--device", metavar="DEVICE", default="cpu", show_default=True, help="For torch.")
 @click.option("--resume", is_flag=True, help="Go on from the run's checkpoint.")
+@click.option(
+    "--from", "start_from", metavar="POLICY", type=PATH, help="Begin as this policy, not at random."
+)
+@live_option
 @json_option
-def train(sources: tuple[str, ...], settings: Path | None, as_json: bool, **options: Any) -> int:
+def train(
+    sources: tuple[str, ...], settings: Path | None, live: bool, as_json: bool, **options: Any
+) -> int:
     """Train a policy in simulation, until its task is solved.
 
     A GYM_ID is a Gymnasium environment, such as CartPole-v1 or my_module:MyEnv-v0.
     """
     from runtime.rig.loader import load_layers, names_rig
 
-    for source in filter(names_rig, sources):  # refused before the seconds that torch takes
-        load_layers(source, calibration=False, identification=False)
-    from trainer.cli.progress import TrainingBar
-    from trainer.training.options import assigned, keys_of, merged
-    from trainer.training.train import train
+    rigs = list(filter(names_rig, sources))
+    for rig in rigs:  # refused before the seconds that torch takes
+        load_layers(rig, calibration=False, identification=False)
+    from trainer.progress import TrainingBar
+    from trainer.training.options import assigned, given_keys, keys_of, merged
 
     keys = merged(keys_of(settings), assigned(options.pop("assignments")))
     options["wrappers"] = list(options["wrappers"]) or None
-    result = train(sources, settings=keys, sink=TrainingBar(), **options)
-    report(as_json, asdict(result), _summary(result))
-    return 1 if result.missed else 0
-
-
-def _summary(result: "TrainingResult") -> str:
-    state = "Solved" if result.solved else "Not yet solved" if result.missed else "Done"
-    scores = f"a mean return of {result.mean_return:.2f}"
-    if result.success_rate is not None:
-        scores = f"{result.success_rate:.1%} success, and {scores},"
-    summary = (
-        f"{state} after {result.steps:,} steps: {scores} on unseen simulated episodes. "
-        f"Wrote {result.policy}."
-    )
-    if result.hands_over:
-        summary += "\nOnce the pole is up it hands over to an LQG, which keeps the rig still."
-    if result.ranges:
-        summary += "\nThat is on the written ranges. Training widened them to:"
-    for name, (low, high) in result.ranges.items():
-        summary += f"\n  {name} = [{low:.3g}, {high:.3g}]"
-    if result.last_test:
-        summary += f"\nThe test that decides {result.last_test}."
-    elif result.solved:
-        summary += "\nThe test that decides, on other episodes, had passed before this call."
-    elif result.goal:
-        summary += "\nThe test that decides comes only now and then, and this call ran none."
-    if result.missed:
-        summary += f"\nSolving takes {result.goal}." if result.goal else ""
-        summary += f"\nGo on with --resume{'' if result.interrupted else ' and more --steps'}."
-    return summary
+    own = {name: options.pop(name) for name in ("out", "resume", "device", "start_from")}
+    with at_terminal(True, as_json, TrainingBar(), live, next(iter(rigs), None)):
+        result = trainer.train(sources, settings=merged(keys, given_keys(options)), **own)
+        return finish(as_json, result, not result.missed)
 
 
 @click.command()
@@ -91,17 +69,10 @@ def _summary(result: "TrainingResult") -> str:
 @click.option("--normaliser", metavar="FILE.json", type=PATH, help="VecNormalize's mean and var.")
 @env_option
 @json_option
-def export(as_json: bool, **options: Any) -> None:
+def export(rigs: tuple[str, ...], ids: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Write a policy file from a run, a Stable-Baselines3 zip or a plain ONNX file."""
-    from trainer.training.export import export
-
-    result = export(**options)
-    rate, mean = result["success_rate"], result["mean_return"]
-    score = f"a mean return of {mean:.2f}" if rate is None else f"{rate:.1%} success"
-    summary = f"Wrote {result['policy']}: {score} on unseen simulated episodes."
-    if not result.get("solved", True):
-        summary += (
-            "\nThat is too poor to run on a rig. If it did better in training, the file may lack "
-            "the scaling of its observations; give that with --normaliser. Check --rig and --task."
-        )
-    report(as_json, result, summary)
+    result = trainer.export(rig=rigs, env=ids, **options)
+    figures = {
+        key: value for key, value in asdict(result).items() if (key, value) != ("solved", None)
+    }
+    report(as_json, figures, result.summary())

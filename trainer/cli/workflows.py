@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+import trainer
 from runtime.cli import common
 from runtime.cli.common import PATH, at_terminal, finish, json_option, terminal
 from trainer.designing import CONTROLLER_NAMES
@@ -37,9 +38,7 @@ def check(rig: str, task: str | None, as_json: bool) -> int:
 @json_option
 def quantise(policy_path: Path, rig: str, out: Path, seed: int, as_json: bool) -> int:
     """Put a policy into integers that fit a rig's board, and judge them."""
-    from trainer.quantising.quantise import quantise
-
-    result = quantise(policy_path, rig, out, seed, terminal())
+    result = trainer.quantise(policy_path, rig, out, seed=seed)
     return finish(as_json, result, result.passed)
 
 
@@ -50,7 +49,7 @@ def quantise(policy_path: Path, rig: str, out: Path, seed: int, as_json: bool) -
 @json_option
 def demo(rig: str, out: Path, seed: int, as_json: bool) -> int:
     """Train from nothing, then run on a virtual rig and recover from a shove."""
-    from trainer.cli.progress import TrainingBar
+    from trainer.progress import TrainingBar
     from trainer.workflows.demo import run_demo
 
     result = run_demo(rig, out, seed, TrainingBar())
@@ -63,20 +62,18 @@ def demo(rig: str, out: Path, seed: int, as_json: bool) -> int:
 @click.option(
     "--controller", type=common.one_of(*CONTROLLER_NAMES), help="Design this, in place of training."
 )
+@common.live_option
 @common.motor_options
-def bringup(
-    rig: str, port: str | None, out: Path, controller: str | None, yes: bool, as_json: bool
-) -> int:
+def bringup(live: bool, yes: bool, as_json: bool, **options: Any) -> int:
     """Calibrate, record, identify, train and try a new rig.
 
     With the same --out, it goes on from where it stopped.
     """
-    from trainer.cli.progress import TrainingBar
-    from trainer.workflows.bringup import Bringup
+    from trainer.progress import TrainingBar
 
-    with at_terminal(yes, as_json, TrainingBar()) as user:
-        result = Bringup(rig, port, out, controller=controller, **user).run()
-    return finish(as_json, result, result.passed)
+    with at_terminal(yes, as_json, TrainingBar(), live, options["rig"]):
+        result = trainer.bringup(**common.paced_if(live, options))
+        return finish(as_json, result, result.passed)
 
 
 @click.command()
@@ -95,15 +92,15 @@ def bringup(
 @click.option("--minutes", type=float, metavar="N", help="Of motion; default 5, or 10 with --algo.")
 @seed_option
 @common.uncalibrated_option
+@common.live_option
 @common.motor_options
-def finetune(yes: bool, as_json: bool, **options: Any) -> int:
+def finetune(run: Path | None, live: bool, yes: bool, as_json: bool, **options: Any) -> int:
     """Improve a policy from the rig's own episodes.
 
     RUN is never changed. With the same --out, it goes on from where it stopped.
     """
-    from trainer.cli.progress import TrainingBar
-    from trainer.finetuning.finetune import finetune
+    from trainer.progress import TrainingBar
 
-    with at_terminal(yes, as_json, TrainingBar()) as user:
-        result = finetune(**options, **user)
-    return finish(as_json, result, result.passed)
+    with at_terminal(yes, as_json, TrainingBar(), live, options["rig"]):
+        result = trainer.finetune(run, **common.paced_if(live, options))
+        return finish(as_json, result, result.passed)

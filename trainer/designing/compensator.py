@@ -28,6 +28,9 @@ class Compensator(NamedTuple):
     h: Floats
     k: Floats
     gains: dict[str, list[float]]  # for the user: by what each multiplies, for each motor
+    k_of: Callable[[Floats], Floats] | None = (
+        None  # k for other gains, (motors, gains); it is affine
+    )
 
 
 @dataclass(frozen=True)

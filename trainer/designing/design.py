@@ -15,6 +15,7 @@ from runtime.policy.file import Policy, metadata_of
 from runtime.rig import Rig, load_rig
 from runtime.signals.spec import spec_of
 from runtime.sinks import LOG, Sink
+from runtime.ui.html import Shown
 from runtime.util import BadInput, Failure, write_atomically
 from runtime.util.files import check_writable
 from sim.physics.linearisation import format_pole
@@ -51,7 +52,7 @@ SHOWN_POLES, TRIAL_EPISODES = 4, 48
 
 
 @dataclass(frozen=True)
-class DesignResult:
+class DesignResult(Shown):
     policy: Path
     controller: str
     passed: bool

@@ -18,6 +18,13 @@ class Tape:
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
+        self._optional: list[onnx.ValueInfoProto] = []
+
+    def optional(self, name: str, width: int) -> "Expression":
+        """An input of one row, for the whole batch, that is zero unless it is given."""
+        self._optional.append(helper.make_tensor_value_info(name, FLOAT, [1, width]))
+        self.constants.append(numpy_helper.from_array(np.zeros((1, width), np.float32), name))
+        return Expression(self, name)
 
     def apply(self, operator: str, *operands: Any, **attributes: Any) -> "Expression":
         """An operand that is no expression is a constant, of float32 unless of int64 or bool."""
@@ -62,7 +69,9 @@ class Tape:
             for end in (inputs.items(), ((name, width) for name, (_, width) in outputs.items()))
         ]
         return helper.make_model(
-            helper.make_graph(self.nodes, "policy", ends[0], ends[1], self.constants),
+            helper.make_graph(
+                self.nodes, "policy", ends[0] + self._optional, ends[1], self.constants
+            ),
             opset_imports=[helper.make_opsetid("", OPSET)],
             ir_version=IR_VERSION,
             producer_name="poise",

@@ -29,7 +29,7 @@ MOST_REACH_SHARE = 0.5
 class HandOver:
     def __init__(self, plant: DesignPlant, spec: PolicySpec) -> None:
         self._plant, self._spec, self._tuning = plant, spec, tuning_for(plant)
-        self._compensator = lqg.design(plant, Wishes(), self._tuning)
+        self._compensator = lqg.design(plant, Wishes(), self._tuning)._replace(k_of=None)
 
     def added_to(self, learned: onnx.ModelProto) -> onnx.ModelProto:
         def act(signals: Signals, nothing: Expression) -> tuple[Expression, Expression]:

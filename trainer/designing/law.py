@@ -12,6 +12,7 @@ import onnx
 
 from firmware_protocol.onboard.program import COMPENSATION_RAMP
 from firmware_protocol.protocol.integers import FULL_DUTY
+from runtime.policy.network import GAIN_CHANGES
 from runtime.rig.board_setup import stop_time_s
 from runtime.signals.actions import unrounded_duty
 from runtime.signals.spec import PolicySpec
@@ -133,7 +134,7 @@ def law_graph(
     memory = tape.where(was_near & (lean_rad < LINEAR_RAD), followed, fresh)
 
     limits = memory_limits(plant, compensator)
-    wanted = tape.clip(memory, -limits, limits) @ -compensator.k.T + signals.steady_input
+    wanted = _feedback(compensator, tape.clip(memory, -limits, limits)) + signals.steady_input
     duty, firmness = _duty(plant, signals, tuning, wanted, firmness)
     action = signals.action(duty)
     ticks = tape.clip(ticks + 1.0, 0.0, MOST_TICKS)
@@ -148,6 +149,17 @@ def law_graph(
     state = tape.join(memory, signals.readings, firmness, ticks, others)
     outputs = {"action": (action, motors), "next_state": (state, width)}
     return tape.model({"obs": len(spec.features), "state": width}, outputs)
+
+
+def _feedback(compensator: Compensator, memory: Expression) -> Expression:
+    """-k z. An optional input changes the gains, so that they can be tuned on a running rig."""
+    if not compensator.k_of:
+        return memory @ -compensator.k.T
+    tape, k_of, (motors, size) = memory.tape, compensator.k_of, compensator.k.shape
+    units = np.eye(len(compensator.gains) * motors).reshape(-1, len(compensator.gains), motors)
+    slopes = np.array([(k_of(0 * unit.T) - k_of(unit.T)).T.ravel() for unit in units])
+    changed = tape.optional(GAIN_CHANGES, len(units)) @ slopes - compensator.k.T.ravel()
+    return tape.apply("MatMul", memory, tape.apply("Reshape", changed, np.array([size, motors])))
 
 
 def _duty(

@@ -36,12 +36,14 @@ def design(plant: DesignPlant, wishes: Wishes, tuning: Tuning) -> Compensator:
     correction = spread @ c.T @ np.linalg.inv(c @ spread @ c.T + sensors)
     kept = np.eye(len(a)) - correction @ c
 
+    def k_of(gain: np.ndarray) -> np.ndarray:
+        # An input that cancels the force must not count among those on their way.
+        cancelling = np.eye(motors) + gain[:, plant.size :].reshape(motors, -1, motors).sum(axis=1)
+        return np.hstack([gain, cancelling, np.zeros((motors, zeros))])
+
     gain = feedback_gain(plant, wishes, tuning)
-    # An input that cancels the force must not count among those on their way.
-    cancelling = np.eye(motors) + gain[:, plant.size :].reshape(motors, -1, motors).sum(axis=1)
-    k = np.hstack([gain, cancelling, np.zeros((motors, zeros))])
     g = correction @ plant.rows(outputs, plant.readings)
-    return Compensator(kept @ a, g, kept @ b, k, named_gains(plant, gain))
+    return Compensator(kept @ a, g, kept @ b, k_of(gain), named_gains(plant, gain), k_of)
 
 
 def _covariances(plant: DesignPlant, tuning: Tuning, push: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -17,4 +17,5 @@ def design(plant: DesignPlant, wishes: Wishes, tuning: Tuning) -> Compensator:
     f[: plant.size] = h[: plant.size] = 0  # so that it remembers only the inputs on their way
     gains = (feedback_gain(plant, wishes, tuning.softened(share)) for share in SOFTNESSES)
     g = np.eye(len(f), plant.size)
-    return first_robust(plant, (Compensator(f, g, h, k, named_gains(plant, k)) for k in gains))
+    tried = (Compensator(f, g, h, k, named_gains(plant, k), np.asarray) for k in gains)
+    return first_robust(plant, tried)

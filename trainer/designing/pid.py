@@ -34,15 +34,22 @@ def _names(plant: DesignPlant) -> list[str]:
 
 
 def _compensator(plant: DesignPlant, gains: Floats) -> Compensator:
-    kp, ki, kd = gains.reshape(plant.motors, -1, len(TERMS)).transpose(2, 0, 1)
-    used = ki.any(axis=0)  # an integral that nothing reads would only grow
+    def terms(gains: Floats) -> Floats:
+        return gains.reshape(plant.motors, -1, len(TERMS)).transpose(2, 0, 1)
+
+    def k_of(gains: Floats) -> Floats:
+        kp, ki, kd = terms(gains)
+        return np.hstack([kp @ outputs + kd @ slopes, ki[:, used]])
+
+    used = terms(gains)[1].any(axis=0)  # an integral that nothing reads would only grow
     outputs, slopes = plant.linear.c, _slopes(plant)
     read = plant.rows(plant.readings).T
     return Compensator(
         f=block_diag(np.zeros((plant.size, plant.size)), np.eye(used.sum())),
         g=np.vstack([read, plant.linear.period_s * outputs[used] @ read]),
         h=np.zeros((plant.size + used.sum(), plant.motors)),
-        k=np.hstack([kp @ outputs + kd @ slopes, ki[:, used]]),
+        k=k_of(gains),
+        k_of=k_of,
         gains=dict(zip(_names(plant), gains.reshape(plant.motors, -1).T.tolist(), strict=True)),
     )
 

@@ -18,7 +18,7 @@ from runtime.task.conditions import unmeasured
 from runtime.util import Failure, write_atomically
 from trainer.exporting.policy_files import with_provenance
 from trainer.finetuning.ab_test import LEAST_EPISODES, is_better
-from trainer.finetuning.collection.collector import RealRigCollector
+from trainer.finetuning.collector import RealRigCollector
 from trainer.finetuning.folder import RecordingFile
 from trainer.finetuning.methods.direct import Direct
 from trainer.finetuning.methods.refit import refit
@@ -90,7 +90,7 @@ class Finetune:
             session.confirm()
             if not request.is_drawn_rig:
                 self._rig = follow_wear(session, self._rig)
-            self._collector = RealRigCollector(self._rig, folder.journal.task, session, port)
+            self._collector = RealRigCollector(self._rig, folder.journal.task, session)
             with self._collector.attended():
                 while not self._is_restored():
                     self._advance(direct)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from runtime.ui.html import Shown
 from trainer.finetuning.folder import FinetuneFolder
 from trainer.finetuning.scoring import success_rate
 
@@ -14,7 +15,7 @@ STALL_ADVICE = (
 
 
 @dataclass
-class FinetuneResult:
+class FinetuneResult(Shown):
     passed: bool = False  # the best policy succeeds on the rig; with no port, there is a candidate
     improved: bool = False  # the best policy is not the starting one
     error: str | None = None

@@ -4,6 +4,8 @@ Copying only the teacher's own episodes would leave it lost after its first slip
 round on the student drives, and the teacher says what it should have done. This is DAgger.
 """
 
+from functools import partial
+
 import numpy as np
 import onnx
 import torch
@@ -18,7 +20,8 @@ from runtime.util.arrays import Floats
 from sim.envs.batch import RigBatchEnv
 from trainer.designing.hand_over import without_hand_over
 from trainer.evaluation.episodes import RigEvaluator
-from trainer.networks.actors import Actor, CategoricalActor, SquashedActor
+from trainer.networks.actors import Actor, CategoricalActor, GaussianActor, SquashedActor
+from trainer.networks.mirror import Mirror, reflect
 from trainer.networks.optimisers import Adam
 from trainer.quantising.closed_loop import board_delay_ms, on_board
 
@@ -70,10 +73,22 @@ class Demonstrations:
 
 
 class Student:
-    def __init__(self, actor: Actor, teacher: Demonstrations, generator: torch.Generator) -> None:
+    def __init__(
+        self,
+        actor: Actor,
+        teacher: Demonstrations,
+        generator: torch.Generator,
+        signs: Tensor | None = None,
+    ) -> None:
+        """With `signs`, which say what a mirror does to each feature, it stays symmetric."""
         self.actor, self._teacher, self._generator = actor, teacher, generator
         self._optimiser = Adam(self.actor.body.parameters(), LEARNING_RATES[0])
         self._dataset: list[tuple[Tensor, Tensor]] = []
+        self._signs, self._mirror = signs, None
+        if signs is not None:
+            assert isinstance(actor, GaussianActor | CategoricalActor)
+            reflected = partial(reflect, actor.body, signs, actor.mirrored)
+            self._mirror = Mirror(self._optimiser.values, reflected)
 
     @property
     def observations(self) -> Floats:
@@ -84,13 +99,17 @@ class Student:
         self._dataset.append(self._teacher.collect(self.actor if self._dataset else None))
         seen, targets = (torch.cat(parts) for parts in zip(*self._dataset, strict=True))
         if len(self._dataset) == 1:
-            self.actor.normaliser.update(seen)
+            self.actor.normaliser.update(
+                seen if self._signs is None else torch.cat([seen, seen * self._signs])
+            )
         inputs = self.actor.normaliser(seen)
         first_rate = LEARNING_RATES[0] / len(self._dataset) ** 0.5
         for rate in np.linspace(first_rate, LEARNING_RATES[1], UPDATES).tolist():
             self._optimiser.rate = rate
             rows = torch.randint(len(inputs), (BATCH,), generator=self._generator)
             self._loss(self.actor.body(inputs[rows]), targets[rows]).backward()
+            if self._mirror:
+                self._mirror.symmetrise(self._optimiser.gradient)
             self._optimiser.step()
 
     def _loss(self, heads: Tensor, targets: Tensor) -> Tensor:

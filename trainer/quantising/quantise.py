@@ -19,6 +19,7 @@ from runtime.policy.quantised import IntegerNetwork, Quantised
 from runtime.rig import Rig, load_rig
 from runtime.signals.spec import PolicySpec, spec_of
 from runtime.sinks import LOG, Sink
+from runtime.ui.html import Shown
 from runtime.util import BadInput, Failure, write_atomically
 from trainer.designing import CONTROLLER_NAMES
 from trainer.evaluation.episodes import RigEvaluator, Stream, evaluator_of
@@ -41,7 +42,7 @@ MAX_HISTORY = 4
 
 
 @dataclass(frozen=True)
-class QuantiseResult:
+class QuantiseResult(Shown):
     policy: Path
     passed: bool
     episodes: int

@@ -5,7 +5,6 @@ import numpy as np
 from calibration.identification.fit.pipeline import USUAL_HORIZON
 from calibration.identification.fit.validation import Validation, validate_as_is
 from calibration.identification.logs.recording import log_of
-from calibration.identification.model.mechanism import Mechanism
 from calibration.identification.report import error_table, prediction_chart
 from runtime.recording.reader import Recording
 from runtime.recording.schema import DRIVEN_PHASES
@@ -13,6 +12,7 @@ from runtime.rig import Rig
 from runtime.ui.html import tag
 from runtime.util import BadInput
 from runtime.util.arrays import Flags
+from sim.physics.mechanism import Mechanism
 from sim.physics.model import objects_of
 
 EXCERPTS, EXCERPT_S = 8, 20.0  # of a long recording

@@ -3,13 +3,14 @@
 import os
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from runtime.policy.file import metadata_of
-from runtime.rig import load_rig
+from runtime.rig import Rig, load_rig
 from runtime.sinks import LOG, Sink
-from runtime.ui.html import chart, page, tag
+from runtime.ui.html import Shown, chart, framed, page, tag
 from runtime.util import BadInput
 from runtime.util.files import check_output, write_atomically
 from sim.render.renderers import CannotRender
@@ -25,17 +26,36 @@ from trainer.reporting.sources import RunFolder, read_sources, rig_of
 from trainer.reporting.zoomable import plotting_script
 
 
+@dataclass(frozen=True)
+class ReportResult(Shown):
+    report: Path
+    runs: list[dict[str, Any]]
+    recordings: list[dict[str, Any]]
+
+    def summary(self) -> str:
+        return f"Wrote {self.report}."
+
+    def _repr_html_(self) -> str:
+        return framed(self.report)
+
+
 def write_report(
-    paths: Sequence[Path], out: Path | None, rig: str | None, no_margins: bool, sink: Sink = LOG
-) -> dict[str, Any]:
-    """Returns the result for --json. Every input is checked before the long work begins."""
+    paths: Sequence[Path],
+    out: Path | None,
+    rig: str | os.PathLike[str] | Rig | None,
+    margins: bool,
+    sink: Sink = LOG,
+) -> ReportResult:
+    """Every input is checked before the long work begins."""
+    if not paths:
+        raise BadInput("Name a run's folder, or a recording.")
     out, named = _checked_output(paths, out), load_rig(rig) if rig else None
     runs, recordings = read_sources(paths)
     evaluators = {
         run.path: evaluator_of(run.policy, named) for run in runs if run.policy and not run.on_gym
     }
     rigs = [rig_of(recording, named, runs) for recording in recordings]
-    result: dict[str, Any] = {"report": out, "runs": [], "recordings": []}
+    result = ReportResult(out, [], [])
     assessments: dict[Path, Assessment] = {}
     sections: list[str] = []
 
@@ -45,7 +65,7 @@ def write_report(
             sink.on_message(f"Evaluating {path}")
             sections.append(tag("h2", f"Policy {path}"))
             try:
-                assessments[path] = assess(evaluator, FINAL_EPISODES, 0, not no_margins, sink)
+                assessments[path] = assess(evaluator, FINAL_EPISODES, 0, margins, sink)
             except BadInput as error:  # its task or model needs the rig's folder
                 sink.on_warning(f"{path} was not evaluated. {error}")
                 sections.append(tag("mark", f"Not evaluated. {error}"))
@@ -61,13 +81,13 @@ def write_report(
                 sink.on_warning("its rig is unknown; for the model's prediction, add --rig RIG.")
             parts, figures = recording_section(recording, its_rig, source, f"recording-{n}")
             sections += parts
-            result["recordings"].append(figures)
+            result.recordings.append(figures)
         write_atomically(out, page("Poise report", [*_overview(runs, assessments), *sections]))
 
     for run in runs:
         steps = int(run.curves["steps"][-1]) if run.curves else None
         evaluation = assessments[run.path].as_dict() if run.path in assessments else None
-        result["runs"].append({"path": run.path, "steps": steps, "evaluation": evaluation})
+        result.runs.append({"path": run.path, "steps": steps, "evaluation": evaluation})
     return result
 
 

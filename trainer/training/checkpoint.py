@@ -46,6 +46,10 @@ class Checkpoint:
         except Exception as error:  # torch.load has no error of its own
             raise self._damaged(error) from error
 
+    @property
+    def weights(self) -> dict[str, torch.Tensor]:
+        return self._stored.get("weights", {})
+
     def restore(self, load: Callable[[dict[str, Any]], None]) -> None:
         try:
             load(self._stored)

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from runtime.policy.network import Network
 from runtime.rig import Rig, load_rig
 from runtime.signals.spec import spec_of
+from runtime.ui.html import Shown
 from runtime.util import BadInput
 from runtime.util.files import check_output, write_atomically
 from trainer.evaluation.drift_model import fit_drift_models
@@ -22,6 +24,26 @@ from trainer.training.resume import resumed_job
 from trainer.training.train import new_run
 
 
+@dataclass(frozen=True)
+class ExportResult(Shown):
+    policy: Path
+    success_rate: float | None
+    mean_return: float
+    solved: bool | None = None  # only of another library's model
+
+    def summary(self) -> str:
+        rate, mean = self.success_rate, self.mean_return
+        score = f"a mean return of {mean:.2f}" if rate is None else f"{rate:.1%} success"
+        summary = f"Wrote {self.policy}: {score} on unseen simulated episodes."
+        if self.solved is False:
+            summary += (
+                "\nThat is too poor to run on a rig. If it did better in training, the file may "
+                "lack the scaling of its observations; give that with --normaliser. Check --rig "
+                "and --task."
+            )
+        return summary
+
+
 def export(
     source: Path,
     out: Path,
@@ -30,7 +52,7 @@ def export(
     task: str | None = None,
     normaliser: Path | None = None,
 ) -> dict[str, Any]:
-    """Returns the result for --json."""
+    """Returns the fields of an `ExportResult`."""
     check_output(out, "--out", ".onnx")
     if source.is_dir():
         if task or normaliser:

@@ -29,6 +29,7 @@ from trainer.training.resume import resumed_job
 from trainer.training.runs.gym import GymRun
 from trainer.training.runs.rigs import RigRun
 from trainer.training.runs.run import Run, TrainingResult
+from trainer.training.starting_policy import StartingPolicy
 
 RIG_STEPS = 5_000_000
 # Someone is waiting, so a policy that is good but has not solved its task is tried all the same.
@@ -45,15 +46,23 @@ def train(
     settings: str | os.PathLike[str] | Mapping[str, Any] | None = None,
     device: str = "cpu",
     sink: Sink = LOG,
+    start_from: Path | None = None,
     **flags: Any,
 ) -> TrainingResult:
     """As `trainer.train`, with its `progress` going to the sink. Flags win over the settings."""
     sources = [rig] if isinstance(rig, str | os.PathLike | Rig) else list(rig)
     keys, stop = merged(keys_of(settings), given_keys(flags)), threading.Event()
     _check_device(device)
+    if start_from and resume:
+        both = f"{spelled('--from', 'start_from')} or {spelled('--resume', 'resume=True')}"
+        raise BadInput(f"A run begins only once; give {both}, and not both.")
+    start = StartingPolicy(start_from) if start_from else None
+    keys = merged(start.usual_keys(keys), keys) if start else keys
     with on_stop_signal(stop.set), ExitStack() as held:
         with one_thread():
             run = _opened(sources, keys, Path(out), resume, device, held)
+            if start:
+                start.take_up(run, sink, stop.is_set)
         for warning in run.warnings:
             sink.on_warning(f"{warning}.")
         cnn = run.learner.actor.cnn
@@ -130,6 +139,8 @@ def _loop(run: Run, stop: threading.Event, sink: Sink) -> None:
     with closing(Logs(run.out, progress.history, max_steps, sink)) as logs:
         while not (progress.solved or progress.steps >= max_steps or stop.is_set()):
             logs.add(run.advance(max_steps, stop.is_set))
+            if isinstance(run, RigRun):
+                sink.on_preview(run.preview)
             if (now_s := time.perf_counter()) >= due_s:
                 run.save()
                 took_s = time.perf_counter() - now_s

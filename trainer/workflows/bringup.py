@@ -32,6 +32,7 @@ from runtime.rig.identified import IDENTIFIED_FILE
 from runtime.rig.loader import is_from_virtual, load_layers, refuse_virtual_in
 from runtime.robot.operator import Operator
 from runtime.sinks import LOG, Sink
+from runtime.ui.html import Shown
 from runtime.util import MIB, BadInput, Failure, read_text, write_atomically
 from runtime.util.files import check_writable
 from trainer.checks.stall import safe_breakaways
@@ -59,7 +60,7 @@ class BringupJournal(msgspec.Struct):
 
 
 @dataclass
-class BringupResult:
+class BringupResult(Shown):
     passed: bool = False
     stage: str = "calibrate"  # the last that was begun
     error: str | None = None
@@ -280,6 +281,7 @@ class Bringup:
 
     def _begin(self, stage: str) -> None:
         self._result.stage = stage
+        self._sink.on_stage(stage)
         self._sink.on_message(
             _ANNOUNCEMENTS["design" if stage == "train" and self._controller else stage]
         )

@@ -1,5 +1,6 @@
 """`poise compare`: several policies through the same manoeuvres, on one page."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ from runtime.recording.reader import Recording
 from runtime.rig import Rig, load_rig
 from runtime.robot.operator import Operator
 from runtime.sinks import LOG, Sink
-from runtime.ui.html import page, tag
+from runtime.ui.html import Shown, framed, page, tag
 from runtime.util import BadInput, write_atomically
 from runtime.util.files import check_writable
 from trainer.evaluation.episodes import FINAL_EPISODES, evaluate_policy
@@ -58,7 +59,7 @@ class Entry:
 
 
 @dataclass
-class CompareResult:
+class CompareResult(Shown):
     report: Path
     simulated: bool
     policies: list[Entry]
@@ -72,10 +73,13 @@ class CompareResult:
         kind = "simulated" if self.simulated else "from the rig"
         return f"{text_table(self.table)}\n\nEvery figure is {kind}. Wrote {self.report}."
 
+    def _repr_html_(self) -> str:
+        return framed(self.report) if self.table and not self.error else super()._repr_html_()
+
 
 def compare(
     policies: Sequence[Path],
-    rig: str,
+    rig: str | os.PathLike[str] | Rig,
     *,
     out: Path,
     episodes: int | None = None,
@@ -120,6 +124,8 @@ def compare(
 
 
 def _checked(paths: list[Path], rig: Rig, must_be_real: bool, sink: Sink) -> dict[Path, Policy]:
+    if not paths:
+        raise BadInput("Name the policies to compare.")
     if len(paths) > MOST_POLICIES:
         raise BadInput(f"At most {MOST_POLICIES} policies can be compared at once; give fewer.")
     policies = {path: Policy(path) for path in paths}

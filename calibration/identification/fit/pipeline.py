@@ -18,9 +18,9 @@ from calibration.identification.fit.verdict import (
 )
 from calibration.identification.logs.conventions import Convention
 from calibration.identification.logs.log import Log, Segment, period_s
-from calibration.identification.model.mechanism import Mechanism
 from calibration.identification.model.windows import Smoother, cut_windows
 from runtime.rig import Rig
+from sim.physics.mechanism import Mechanism
 
 USUAL_HORIZON, LONGEST_FITTED = 1.5, 6.0  # in the mechanism's time scales
 FIRST_STEPS, LAST_STEPS = 4_000, 30_000  # of physics, in a pass; more adds time and little else

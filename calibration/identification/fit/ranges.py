@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from calibration.identification.fit.least_squares import Fit
-from calibration.identification.model.mechanism import Mechanism
 from calibration.identification.model.parameters import FACTORS, MAX_DELAY_S
 from calibration.identification.model.predictor import lead_s
 from runtime.rig import Rig
 from runtime.rig.identified import FittedRanges
 from runtime.util.arrays import Floats
+from sim.physics.mechanism import Mechanism
 
 GROUPS = 6  # of consecutive windows
 DEVIATIONS = 2.0

@@ -12,11 +12,11 @@ from calibration.identification.logs import conventions
 from calibration.identification.logs.columns import ZERO
 from calibration.identification.logs.conventions import Axis, Convention
 from calibration.identification.logs.log import Log, Segment, period_s
-from calibration.identification.model.mechanism import Mechanism
 from calibration.identification.model.parameters import MAX_DELAY_S, Freedom, ParameterSpace
 from calibration.identification.model.windows import Smoother, cut_windows
 from runtime.util import BadInput
 from runtime.util.arrays import Floats
+from sim.physics.mechanism import Mechanism
 from sim.physics.model import build_model
 
 

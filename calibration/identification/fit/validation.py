@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibration.identification.logs.log import MIN_SAMPLES, Segment, period_s
-from calibration.identification.model.mechanism import Mechanism
 from calibration.identification.model.parameters import Candidate
 from calibration.identification.model.predictor import Predictor
 from calibration.identification.model.windows import Smoother, Windows, cut_windows
 from runtime.util import BadInput
 from runtime.util.arrays import Flags, Floats
+from sim.physics.mechanism import Mechanism
 
 HELD_OUT_EVERY, BLOCKS = 4, 12
 SMOOTHERS = [Smoother(1, 2), *(Smoother(reach, 3) for reach in (2, 3, 5, 8, 12, 18, 25))]

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from calibration.identification.model.mechanism import Mechanism
 from runtime.config.values import MAX_DEAD_BAND
 from runtime.devices.actuator import Actuator
 from runtime.devices.stepper import Stepper
 from runtime.rig import Rig
 from runtime.rig.schema.settings import BodyPhysics, JointPhysics, Physics
 from runtime.util.arrays import Floats
+from sim.physics.mechanism import Mechanism
 from sim.physics.model import moving_bodies, rotates
 
 MAX_DELAY_S = 0.1

@@ -9,12 +9,12 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
-from calibration.identification.model.mechanism import Mechanism
 from calibration.identification.model.parameters import Candidate
 from calibration.identification.model.windows import HISTORY_MS, Windows
 from firmware_protocol.protocol.integers import FULL_DUTY
 from runtime.util.arrays import Floats
 from sim.physics.actuators import actuator_controls, check_strengths
+from sim.physics.mechanism import Mechanism
 from sim.physics.model import set_physics
 from sim.physics.plant import threads_for
 from sim.physics.randomisation import DomainParameters

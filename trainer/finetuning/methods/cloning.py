@@ -16,9 +16,9 @@ from trainer.algorithms.off_policy import OffPolicy
 from trainer.envs.rigs import RigVecEnv
 from trainer.experience.rollout import Collector
 from trainer.quantising.distil import Demonstrations, Student
+from trainer.training.starting_policy import SETTLED_COUNT
 
 IMITATION_ROUNDS = 4
-SETTLED_COUNT = 10**12  # a normaliser that has seen so much no longer moves
 # SAC's actor is held at first. Then it settles where its critic has it, or it would move there on
 # the rig, all at once.
 HELD_STEPS, STEPS = 50_000, 130_000

@@ -31,7 +31,7 @@ def refit(folder: FinetuneFolder, rig: Rig, seed: int, out: Path, sink: Sink) ->
     """Writes a candidate to `out`. Returns whether it clearly beats the best in simulation."""
     journal = folder.journal
     assert journal.best is not None
-    rig = _corrected(rig, [file.recorded for file in folder.recordings if file.recorded], out)
+    rig = _corrected(rig, [file.recorded for file in folder.recordings if file.recorded], out, sink)
     keys = {"task": journal.task, "seed": (seed + journal.rounds) % 2**32}
     warm_start(folder.round(journal.best) / "checkpoint.pt", rig, keys, out)
     after = train_for_trial(rig, out, sink, keys, budgets=[STEPS, 2 * STEPS]).success_rate or 0.0
@@ -41,12 +41,12 @@ def refit(folder: FinetuneFolder, rig: Rig, seed: int, out: Path, sink: Sink) ->
     return after >= evaluate_policy(best, rig, FINAL_EPISODES).success_rate + CLEAR_LEAD
 
 
-def _corrected(rig: Rig, recordings: Sequence[Recording], out: Path) -> Rig:
+def _corrected(rig: Rig, recordings: Sequence[Recording], out: Path, sink: Sink) -> Rig:
     """The rig's own estimates are the prior, so what the recordings do not show stays."""
     logs = _informative([log_of(each, rig) for each in recordings if each.is_driven().sum() > 1])
     if sum(segment.seconds for log in logs for segment in log.segments) < LEAST_S / 2:
         raise Failure("The recordings hold too little motion; add one from `poise record`.")
-    found = identify_logs(rig, logs, out)
+    found = identify_logs(rig, logs, out, sink=sink)
     if not found.identified:
         raise Failure(
             f"The simulator cannot be fitted to the recordings. {found.problems[0]}\n"

@@ -1,14 +1,17 @@
 """A run on rigs, which ends once its task is solved on rigs that it never drew."""
 
 import dataclasses
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 from msgspec.structs import replace
 
+from firmware_protocol.protocol.integers import FULL_DUTY
 from runtime.rig import Randomise
-from runtime.sinks import Sink
+from runtime.sinks import Preview, Sink
 from runtime.util import write_atomically
 from sim.render.renderers import CannotRender
 from trainer.checks.stall import false_stalls
@@ -33,6 +36,7 @@ SELDOM = 4  # times less often if it does not, as exploring may be all that spoi
 TEST_EPISODES, SOLVED_RATE = 512, 0.99
 STILL_SHARE = 0.08  # of a joint's reach: the most spread, for a policy that hands over
 MOST_LOSS = 0.01  # of the rate of success, that handing over may cost
+PREVIEW_STEPS = 500
 
 
 class RigRun(Run):
@@ -43,7 +47,7 @@ class RigRun(Run):
 
     def __init__(self, job: Job, env: RigVecEnv, out: Path, progress: Progress, device: str):
         super().__init__(job, env, out, progress, device)
-        self._rigs, self._task, self._spec = env.rigs, env.task, env.spec
+        self.rigs, self._task, self._spec = env.rigs, env.task, env.spec
         self._by_return = job.options.stop_at_return is not None
         self.warnings = [warning for rig in env.rigs for warning in false_stalls(rig)]
         self._hand_over = None
@@ -72,7 +76,7 @@ class RigRun(Run):
         assert self.last_test
         words, still = self.last_test.partition(": ")[2], True
         for name, spread in found.spread.items():
-            joint = self._rigs[0].settings.joints[name]
+            joint = self.rigs[0].settings.joints[name]
             words += f", with a spread of {name} of {small(spread, joint.unit)}"
             if spread > (most := STILL_SHARE * joint.reach):
                 words, still = f"{words}, where {small(most, joint.unit)} is allowed", False
@@ -102,7 +106,7 @@ class RigRun(Run):
         return self._hand_over.added_to(learned) if self._hand_over else learned
 
     def _evaluators(self, graph: onnx.ModelProto) -> list[RigEvaluator]:
-        return [evaluator_for(graph, rig, self._task, self._spec) for rig in self._rigs]
+        return [evaluator_for(graph, rig, self._task, self._spec) for rig in self.rigs]
 
     def _final_scores(self) -> Scores:
         """It gives up the hand-over if that costs success, as on rigs too unlike for one gain."""
@@ -115,7 +119,7 @@ class RigRun(Run):
 
     @property
     def _widened(self) -> Randomise | None:
-        return replace(self._rigs[0].settings.randomise, **self.adr.ranges) if self.adr else None
+        return replace(self.rigs[0].settings.randomise, **self.adr.ranges) if self.adr else None
 
     def policy_file(self, evaluation: dict[str, Any], **optional: Any) -> bytes:
         graph, rig = self._graph(), self.job.rigs[0]
@@ -135,6 +139,18 @@ class RigRun(Run):
         write_atomically(path, self.policy_file(final.stored(sound), motion=motion))
         result = self.result(path, final, solved, interrupted)
         return dataclasses.replace(result, hands_over=bool(self._hand_over))
+
+    def preview(self) -> Preview:
+        evaluator, steps = (
+            self._evaluators(actor_graph(self.learner.deployed))[0],
+            self.progress.steps,
+        )
+        batch = evaluator.episodes(1, np.random.default_rng([Stream.EVALUATION, steps]))
+        rate_hz, rows = evaluator.rig.settings.board.rate_hz, []
+        for _ in islice(evaluator.steps(batch), PREVIEW_STEPS):
+            duties = batch.link.duties[0] / FULL_DUTY
+            rows.append((batch.ticks[0] / rate_hz, batch.plant.positions[0], duties))
+        return Preview(steps, *map(np.array, zip(*rows, strict=True)))
 
     def add_video(self, sink: Sink) -> None:
         try:

@@ -14,7 +14,8 @@ import numpy as np
 from torch import Tensor
 
 from runtime.policy.file import MAX_POLICY_BYTES
-from runtime.util import MIB, BadInput, Failure, write_atomically
+from runtime.ui.html import Shown
+from runtime.util import MIB, BadInput, Failure, spelled, write_atomically
 from trainer.envs.vec_env import VecEnv
 from trainer.evaluation.scores import Scores
 from trainer.experience.rollout import Collector
@@ -25,7 +26,7 @@ from trainer.training.logs import EPISODE_COLUMNS, Row
 
 
 @dataclass(frozen=True)
-class TrainingResult:
+class TrainingResult(Shown):
     """Its figures are of the exported policy, on episodes that training never drew."""
 
     policy: Path
@@ -43,6 +44,33 @@ class TrainingResult:
     @property
     def missed(self) -> bool:
         return not self.solved and (self.interrupted or self.goal is not None)
+
+    def summary(self) -> str:
+        state = "Solved" if self.solved else "Not yet solved" if self.missed else "Done"
+        scores = f"a mean return of {self.mean_return:.2f}"
+        if self.success_rate is not None:
+            scores = f"{self.success_rate:.1%} success, and {scores},"
+        summary = (
+            f"{state} after {self.steps:,} steps: {scores} on unseen simulated episodes. "
+            f"Wrote {self.policy}."
+        )
+        if self.hands_over:
+            summary += "\nOnce the pole is up it hands over to an LQG, which keeps the rig still."
+        if self.ranges:
+            summary += "\nThat is on the written ranges. Training widened them to:"
+        for name, (low, high) in self.ranges.items():
+            summary += f"\n  {name} = [{low:.3g}, {high:.3g}]"
+        if self.last_test:
+            summary += f"\nThe test that decides {self.last_test}."
+        elif self.solved:
+            summary += "\nThe test that decides, on other episodes, had passed before this call."
+        elif self.goal:
+            summary += "\nThe test that decides comes only now and then, and this call ran none."
+        if self.missed:
+            summary += f"\nSolving takes {self.goal}." if self.goal else ""
+            summary += f"\nGo on with {spelled('--resume', 'resume=True')}"
+            summary += "." if self.interrupted else f" and more {spelled('--steps', 'steps')}."
+        return summary
 
 
 class Run(ABC):
@@ -77,8 +105,7 @@ class Run(ABC):
         metrics: dict[str, list[Tensor]] = defaultdict(list)
         until = min(progress.steps + self.ROW_STEPS, max_steps)
         while learner.steps == progress.steps or (learner.steps < until and not stopped()):
-            rollout = self._collector.collect(learner.explore, learner.rollout_steps)
-            for name, value in learner.update(rollout).items():
+            for name, value in self.learn_once().items():
                 metrics[name].append(value)
         row = {name: float(sum(values) / len(values)) for name, values in metrics.items()}
         if not all(map(math.isfinite, row.values())):
@@ -94,6 +121,10 @@ class Run(ABC):
         row |= {"steps": progress.steps, "seconds": round(time.perf_counter() - self._started_s, 3)}
         progress.history.append(row)
         return row
+
+    def learn_once(self) -> dict[str, Tensor]:
+        learner = self.learner
+        return learner.update(self._collector.collect(learner.explore, learner.rollout_steps))
 
     def save(self) -> None:
         """The policy counts as unsolved until `finish` has evaluated it."""

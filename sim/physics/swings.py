@@ -5,11 +5,11 @@ import math
 import mujoco
 import numpy as np
 
-from calibration.identification.model.mechanism import Mechanism
 from runtime.motion.anti_sway import DAMPING_RATIO, USED_REACH, Swing
 from runtime.rig import Rig
 from runtime.robot.envelope import FOLLOWING_S
 from runtime.util.arrays import Floats
+from sim.physics.mechanism import Mechanism
 
 
 def swings_of(rig: Rig) -> list[Swing]:

@@ -1,4 +1,4 @@
-from trainer.cli.progress import TrainingBar
+from trainer.progress import TrainingBar
 
 ROW = {"steps": 12_000, "max_steps": 48_000, "practice_success_rate": 0.5}
 

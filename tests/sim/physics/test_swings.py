@@ -8,7 +8,7 @@ from runtime import load_rig
 from runtime.control.session import Session
 from runtime.motion.anti_sway import damp_sway
 from runtime.motion.braking import brake
-from trainer.finetuning.collection.swings import swings_of
+from sim.physics.swings import swings_of
 
 
 @pytest.mark.parametrize("template", ["cartpole", "furuta", "reaction_wheel"])

@@ -1,1 +1,0 @@
-"""Playing and recording episodes on the rig."""
