@@ -127,14 +127,15 @@ class VirtualRig:
         self._held_duties.append(self.duties)
         if len(self._held_duties) < self.plant.step_ms:
             return
+        held, self._held_duties = self._held_duties, []  # at once, as Ctrl-C may come at any line
         if self._stepped:  # a hand overpowers a stepper
             pairs = zip(self.board.holding, map(self.operator.holds, self._driven), strict=True)
-            self.plant.follow(self._held_duties, [powered and not held for powered, held in pairs])
+            self.plant.follow(held, [powered and not gripped for powered, gripped in pairs])
         else:
-            if self._held_duties != self._last_duties:
-                self._controls = self.plant.controls(np.array([self._held_duties]))
+            if held != self._last_duties:
+                self._controls = self.plant.controls(np.array([held]))
             self.plant.advance(self._controls)
-        self._last_duties, self._held_duties = self._held_duties, []
+        self._last_duties = held
         armed = self.state is not None and self.state.status == Status.ARMED
         self.operator.act(self.plant.step_ms, armed)
 
