@@ -1,10 +1,14 @@
 """Linear control laws as policy files."""
 
+from unittest.mock import patch
+
 import numpy as np
 import torch
 
+import trainer
 from benchmarks.harness.rigs import graph_from_text, write_policy
 from runtime.signals.spec import spec_of
+from trainer.evaluation import drift_model, episodes
 from trainer.exporting.graph import actor_graph
 from trainer.networks.actors import new_actor
 from trainer.networks.spaces import spaces_of
@@ -40,3 +44,17 @@ def small_policy(path, rig):
     actor.body[0].weight[:] = torch.tensor([law_of(rig)]) * torch.tensor([[1.0], [-1.0]])
     actor.body[2].weight[:] = torch.tensor([1.0, -1.0])
     return write_policy(path, rig, actor_graph(actor))
+
+
+def designed_servo(once):
+    """The path of a PID for the servo template, which is hardly evaluated."""
+
+    def design(folder):
+        with (
+            patch.object(episodes, "FINAL_EPISODES", 2),
+            patch.multiple(drift_model, RIGS=4, EPISODE_S=0.5),
+            patch("trainer.designing.design.stillness_of", lambda evaluator: None),
+        ):
+            trainer.design("servo", folder, controller="pid")
+
+    return once("designed_servo", design) / "policy.onnx"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from runtime.sinks import Sink
-from runtime.ui.console import HANDS_BUSY, ConsoleOperator, wording
+from runtime.ui.console import ConsoleOperator, wording
 
 
 class PageOperator(ConsoleOperator):
@@ -25,15 +25,15 @@ class PageOperator(ConsoleOperator):
         self._awaited = bool(self._open) and request != "release"
         words = wording(request, details).replace(" (Ctrl-C cancels)", "")
         words = words.replace(", then press Enter", "").replace("; press Enter", "")
-        button = self._awaited or request not in HANDS_BUSY
-        self._show(
-            details | {"ask": request, "number": self._number, "words": words, "button": button}
-        )
+        shown = {"ask": request, "number": self._number, "words": words, "awaited": self._awaited}
+        self._show(details | shown)
 
     def answer(self, number: float) -> None:
         """From any thread. The number keeps a second click from answering the next request."""
         if number == self._number:
             self._answered = self._number
+            if not self._awaited:
+                self._show({})
 
     def done(self) -> bool:
         if self._answered == self._number:

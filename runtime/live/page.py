@@ -25,6 +25,7 @@ MAX_WAITING_TICKS, MAX_LINES, MAX_LINE_LENGTH, MAX_CURVE_POINTS = 10_000, 200, 2
 PREVIEW_EVERY_S, WORK_PER_PREVIEW = 5.0, 25  # times what playing the last one took, if longer
 CURVES = ("steps", "practice_return", "practice_success_rate", "test_return", "max_steps")
 MAX_KEYS = 8
+FIT_SHOWN_S = 8.0  # before the learning curve takes its place
 
 
 class LivePage(Sink):
@@ -45,6 +46,7 @@ class LivePage(Sink):
         self._controls: Controls | None = None
         self._settings: Settings | None = None
         self._start_s = self._time_s = self._flushed_s = self._preview_due_s = 0.0
+        self._curve_due_s = 0.0
         self._fault, self._stopped = 0, False
         self._channel = Channel(self._updates, self._obey)
         self.open, self.close = self._channel.open, self._channel.close
@@ -67,7 +69,7 @@ class LivePage(Sink):
         self._terminal.on_connect(settings)
         self._settings, self._start_s = settings, self._time_s and self._time_s + 1
         self.show("board", describe_board(settings) | {"since_s": self._start_s})
-        self.show("connected", True)
+        self._shown |= {"connected": True, "focus": "scope"}
 
     def on_tick(self, tick: Tick) -> None:
         self._terminal.on_tick(tick)
@@ -75,11 +77,8 @@ class LivePage(Sink):
         self._ticks.append((time_s, tick))
         if tick.state.fault != self._fault:
             self._note_fault(tick)
-        if (
-            tick.state.status == Status.ARMED
-            and self._shown.get("request", {}).get("ask") == "hold_upright"
-        ):
-            self._show_request({})
+        if tick.state.status == Status.ARMED:
+            self.show("focus", "scope")
         # The channel's thread holds the GIL as it works, so it is woken when a reply has just gone.
         if time_s - self._flushed_s >= FLUSH_S:
             self._flushed_s = time_s
@@ -102,16 +101,20 @@ class LivePage(Sink):
         if curve and values["steps"] < (curve[-1][0] or 0):  # another run has begun
             curve = []
         if len(curve) >= MAX_CURVE_POINTS:  # evenly in the steps, however often it is thinned
-            spacing = 2 * values["steps"] / MAX_CURVE_POINTS
+            spacing = 1 << int(2 * values["steps"] / MAX_CURVE_POINTS).bit_length()
             curve = list({int((old[0] or 0) / spacing): old for old in curve}.values())
         self._curve = [*curve, row]
         self.show("curve", self._curve)
+        if time.perf_counter() >= self._curve_due_s:
+            self.show("focus", "curve")
 
     def on_stage(self, stage: str) -> None:
         self.show("stage", stage)
 
     def on_fit(self, verdict: str, predictions: list[Prediction]) -> None:
         self.show("fit", {"verdict": verdict, "joints": [_plain(each) for each in predictions]})
+        self.show("focus", "fit")
+        self._curve_due_s = time.perf_counter() + FIT_SHOWN_S
 
     def on_preview(self, play: Callable[[], Preview]) -> None:
         if (now_s := time.perf_counter()) >= self._preview_due_s:

@@ -48,7 +48,7 @@ export function drawFit({ verdict, joints }) {
   });
   const layout = stacked(panels, { title: { text: "held-out windows, end to end (s)" } });
   Object.assign(layout, { showlegend: true, legend: { orientation: "h", y: 1, yanchor: "bottom" } });
-  Object.assign(layout.margin, { t: 34, b: 44 });
+  Object.assign(layout.margin, { t: 34, b: 52 });
   Plotly.react("fit", traces, layout, CONFIG);
 }
 
@@ -70,6 +70,6 @@ export function drawCurve(rows) {
     mode: "lines", line: { color, width: 2 }, fill: c === 2 ? "tozeroy" : "none", fillcolor: `${color}18`,
   }));
   const layout = stacked(curves.map(([name, , , keys]) => [name, keys]), { title: { text: "steps" }, rangemode: "tozero" });
-  layout.margin.b = 44;
+  layout.margin.b = 52;
   Plotly.react("curve", traces, { ...layout, uirevision: "kept" }, CONFIG);
 }

@@ -65,7 +65,8 @@ const HANDLERS = {
     [state.board, health] = [board, new Health(board)];
     scope.configure(board, goalNames());
   },
-  connected: (connected) => connected && showTab("scope"),
+  connected: (connected) => document.body.classList.toggle("offline", !connected),
+  focus: showTab,
   ticks(rows) {
     heardMs = performance.now();
     recorder.add(rows, state.board);
@@ -78,8 +79,8 @@ const HANDLERS = {
     if (before !== goalNames().join()) scope.configure(state.board, goalNames());
   },
   jog: (jog) => controls.showJog(jog),
-  fit: () => showTab("fit"),
-  curve: (_, isNew) => (isNew ? showTab("curve") : stale.add("curve")),
+  fit: () => offerTab("fit"),
+  curve: () => offerTab("curve"),
   preview: () => (previewMs = performance.now()),
   stage(stage) {
     const items = [...$("stages").children];
@@ -101,6 +102,11 @@ const HANDLERS = {
 
 function goalNames() {
   return state.goalNames ?? Object.keys(state.board.goals);
+}
+
+function offerTab(name) {
+  stale.add(name);
+  document.querySelector(`[data-tab=${name}]`).hidden = false;
 }
 
 function showTab(name) {
@@ -138,14 +144,14 @@ function showStatus() {
 
 function showRequest() {
   let { request } = state;
-  if (state.jog?.asking) request = { ask: "confirm", words: "The motor will move. Stand clear.", button: true, number: -1 };
+  if (state.jog?.asking) request = { ask: "confirm", words: "The motor will move. Stand clear.", awaited: true, number: -1 };
   const isOver = request?.ask === "release" && recorder.ticks.at(-1)?.t > request.at_s + RELEASE_S;
   $("request").hidden = !request?.ask || isOver || Boolean(state.end || isLost);
   if ($("request").hidden || request.number === shownRequest) return;
   shownRequest = request.number;
   $("picture").innerHTML = pictureOf(request);
   setText($("request-words"), request.words);
-  Object.assign($("answer"), { hidden: !request.button, textContent: ANSWERS[request.ask] ?? "Done" });
+  setText($("answer"), request.awaited ? (ANSWERS[request.ask] ?? "Done") : "Got it");
   $("answer").onclick = ({ detail }) => {
     if (detail > 1) return; // the rest of a double click might answer the next request
     if (request.number < 0) send("key", "y");

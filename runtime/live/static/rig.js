@@ -56,7 +56,7 @@ export const canDraw = () => Boolean(document.createElement("canvas").getContext
 
 export class RigView {
   #bodies; #parts; #floor; #scene; #grid; #drawn = "";
-  #orbit = { around: -1.25, above: 0.24, distance: 1.3 };
+  #orbit = { around: -1.25, above: 0.24, distance: 1.22 };
 
   constructor({ bodies, joints }) {
     this.#bodies = bodies;
@@ -145,7 +145,8 @@ export class RigView {
 
   /** `wanted` are the positions at the goals, which are drawn as a ghost. */
   draw(positions, wanted) {
-    const { around, above, distance } = this.#orbit;
+    const { around, above } = this.#orbit;
+    const distance = this.#orbit.distance * Math.max($("rig").clientHeight / $("rig").clientWidth / 1.1, 1);
     const key = [...positions, ...(wanted ?? []), around, above, distance].map((value) => value.toFixed(3)).join();
     if (key === this.#drawn) return;
     this.#drawn = key;

@@ -74,3 +74,36 @@ def test_a_goal_can_be_held_in_one_place():
     assert observation[6:8] == pytest.approx([0.4, 0.0], abs=1e-6)
     with pytest.raises(BadInput, match=r"from -1\.3 to 1\.3"):
         env.reset(options={"goals": {"angle": 4}})
+
+
+def test_the_nominal_rig_repeats_exactly_from_a_chosen_state():
+    env, ends = sim.make("cartpole", "balance", nominal=True), []
+    for seed in (1, 2):
+        observation, _ = env.reset(seed=seed, options={"state": {"pole": 0.1, "cart.speed": 0.2}})
+        assert env.true_state == {"cart": 0, "pole": 0.1, "cart.speed": 0.2, "pole.speed": 0}
+        assert observation[env.feature_names.index("pole.sin")] == pytest.approx(0.1, abs=0.004)
+        for _ in range(5):
+            env.step([0.1])
+        ends.append(env.true_state)
+    assert ends[0] == ends[1]
+    assert ends[0]["pole"] > 0.1
+
+    many = sim.make_vec("cartpole", 3, nominal=True)
+    many.reset(options={"state": {"cart": -0.2}})
+    assert many.true_state["cart"].tolist() == [-0.2] * 3
+    assert many.true_state["pole"] == pytest.approx([np.pi] * 3)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"goal": {}}, "no option 'goal'; did you mean 'goals'"),
+        ({"state": [0, 0]}, "by name"),
+        ({"state": {"pol": 0}}, "did you mean 'pole'"),
+        ({"state": {"cart": 5}}, "cannot start at 5"),
+        ({"state": {"pole": np.nan}}, "cannot start at nan"),
+    ],
+)
+def test_unsound_options_of_a_reset_are_errors(options, words):
+    with pytest.raises(BadInput, match=words):
+        sim.make("cartpole").reset(options=options)
