@@ -1,11 +1,12 @@
 """Reply times at 200 Hz with the live page open twice, beside those of a run without `--live`.
 
-    python -m benchmarks.host.live [ROUNDS]
+    python -m benchmarks.host.live [ROUNDS] [idle]
 
 Two `poise run --log` answer the boards of `reply_time`, half a tick apart, and one has `--live`.
 Each round times ten seconds with no page open, ten with two pages in Chromium, and five with one
 page that floods the server and one that reads nothing. At the end a page presses Stop.
-Linux only. It needs `chromium`, which draws on the CPU where there is no graphics card.
+Linux only. It needs `chromium`, which draws on the CPU where there is no graphics card. With `idle`
+it gets only the time that nothing else wants, as on a computer with cores to spare.
 """
 
 import json
@@ -54,7 +55,8 @@ def show(block: str, address: str) -> None:
 
     if not _open:
         flags = ["--enable-unsafe-swiftshader"]
-        chromium = sync_playwright().start().chromium
+        _open["playwright"] = sync_playwright().start()
+        chromium = _open["playwright"].chromium
         browser = chromium.launch(executable_path=shutil.which("chromium"), args=flags)
         _open["pages"] = [browser.new_page(viewport={"width": 1366, "height": 768}) for _ in "ab"]
     for page in _open["pages"]:
@@ -76,6 +78,15 @@ def flood(address: str, seconds: float) -> None:
             time.sleep(0.01)  # or it would be its own CPU that was measured
 
 
+def give_way() -> None:
+    os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+
+
+def close_browser() -> None:
+    if _open:
+        _open["playwright"].stop()
+
+
 def press_stop() -> float:
     page = _open["pages"][0]
     page.hover("#stop")
@@ -84,12 +95,15 @@ def press_stop() -> float:
     return pressed_s
 
 
-def main(folder: Path, rounds: int) -> None:
+def main(folder: Path, rounds: int, idle: bool) -> None:
     with ExitStack() as stack:
         spawn = get_context("spawn")
         with ProcessPoolExecutor(1, spawn) as elsewhere:  # so that torch stays out
             rig, policy = elsewhere.submit(write_rig_and_policy, folder).result()
         browser = stack.enter_context(ProcessPoolExecutor(1, spawn))
+        stack.callback(browser.submit, close_browser)
+        if idle:
+            browser.submit(give_way).result()
         fingerprint = wiring_of(load_rig(rig).settings).fingerprint
         lines = {name: WatchedLine(ScriptedBoard(fingerprint)) for name in ("without", "with")}
         terminal, screen = os.openpty()
@@ -119,6 +133,7 @@ def main(folder: Path, rounds: int) -> None:
         replies_s, memory_mib = defaultdict(list), []
         for _ in range(rounds):
             for block, seconds in BLOCKS_S.items():
+                print(f"{block}...", file=sys.stderr)
                 meanwhile(browser.submit(show, block, address))
                 if block == "a flood":
                     browser.submit(flood, address, seconds + 1)
@@ -127,7 +142,7 @@ def main(folder: Path, rounds: int) -> None:
                     play(timed=True)
                 for name, line in lines.items():
                     assert line.board.armed, f"The run {name} --live has ended."
-                    missed = [np.inf] * (line.ticks - len(line.replies_s))
+                    missed = [np.nan] * (line.ticks - len(line.replies_s))
                     replies_s[name, block] += [*line.replies_s, *missed]
                     line.replies_s, line.ticks = array("d"), 0
             memory_mib.append(resident_mib(host))
@@ -144,8 +159,8 @@ def report(replies_s: dict[tuple[str, str], list[float]]) -> None:
     print("| Run | Meanwhile | Ticks | p50, ms | p99, ms | Missed |\n|---|---|---|---|---|---|")
     p99 = {}
     for (name, block), times_s in replies_s.items():
-        p50, p99[name, block] = 1000 * np.percentile(times_s, [50, 99], method="higher")
-        cells = f"{len(times_s)} | {p50:.3f} | {p99[name, block]:.3f} | {np.isinf(times_s).sum()}"
+        p50, p99[name, block] = 1000 * np.nanpercentile(times_s, [50, 99])
+        cells = f"{len(times_s)} | {p50:.3f} | {p99[name, block]:.3f} | {np.isnan(times_s).sum()}"
         print(f"| {name} `--live` | {block} | {cells} |")
     beside, alone = (p99["with", "two pages"] / p99["without", b] for b in ("two pages", "no page"))
     print(f"\nWith two pages, the p99 is {beside:.2f} times the other run's at the same time,")
@@ -154,4 +169,4 @@ def report(replies_s: dict[tuple[str, str], list[float]]) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 6)
+        main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 6, "idle" in sys.argv)

@@ -140,15 +140,13 @@ class LivePage(Sink):
         self.show("log", list(self._lines))
 
     def _updates(self) -> Iterator[Update]:
-        # Ticks first, so that the last of them are not left behind the end.
-        shown, ticks = self._shown.copy(), [self._ticks.popleft() for _ in range(len(self._ticks))]
-        if ticks:
-            yield "ticks", [_row(*each) for each in ticks]
-        shown["controls"] = (controls := self._controls) and controls.state()
+        shown = self._shown | {"controls": (controls := self._controls) and controls.state()}
         for topic, value in shown.items():
             if value is not (sent := self._sent.get(topic)) and value != sent:
                 self._sent[topic] = value
                 yield topic, value
+        if ticks := [self._ticks.popleft() for _ in range(len(self._ticks))]:
+            yield "ticks", [_row(*each) for each in ticks]
 
     def _obey(self, command: dict[str, Any] | None) -> None:
         if command is None:

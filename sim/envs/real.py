@@ -1,6 +1,7 @@
 """The real rig as a Gymnasium environment."""
 
 import os
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -227,6 +228,7 @@ class RealRigEnv(gymnasium.Env[Observation, ArrayLike]):
 
     def _connect(self) -> None:
         swings, self._connection = swings_of(self._rig), ExitStack()
+        weakref.finalize(self, self._connection.close)  # or a notebook would find its port in use
         self._session = Session(self._rig, open_port(self._port, self._rig))
         self._connection.enter_context(self._session.connected())
         self._practice = Practice(self._session, self._rules.task, swings)

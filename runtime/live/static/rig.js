@@ -154,6 +154,6 @@ export class RigView {
     const scene = { ...this.#scene, camera: { eye: { x, y, z }, center: { x: 0, y: 0, z: -0.04 } } };
     const ghost = wanted ? [this.#mesh(wanted, this.#parts.filter((part) => part.body), { color: TONES.goal, opacity: 0.22 })] : [];
     const layout = { scene, paper_bgcolor: "#0000", margin: { l: 0, r: 0, t: 0, b: 0 }, showlegend: false };
-    Plotly.react("rig", [this.#grid, this.#mesh(positions, this.#parts), ...ghost], layout, CONFIG);
+    Plotly.react("rig", [this.#grid, this.#mesh(positions, this.#parts), ...ghost], layout, { ...CONFIG, plotGlPixelRatio: Math.min(1.25 * devicePixelRatio, 2) });
   }
 }
