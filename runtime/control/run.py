@@ -96,7 +96,10 @@ class PolicyRun:
                 label: stack.enter_context(closing(self._agent_of(each, session, setpoints)))
                 for label, each in self._choices.items()
             }
-            agent, first = SwitchingAgent(agents), next(iter(agents.values()))
+            agent, first = (
+                SwitchingAgent(agents, session.sink.on_message),
+                next(iter(agents.values())),
+            )
             if robot.tick.state.fault in RECOVERABLE:  # an earlier run's time was up during a reset
                 robot.clear()
             if self._log:

@@ -1,6 +1,6 @@
 """Several controllers of one task as one agent, which hands over between them while it runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from runtime.control.agents import TaskAgent
 from runtime.control.episode import Agent
@@ -12,8 +12,8 @@ FOLLOWING_TICKS = 5  # for which the next one watches, as a first tick shows it 
 class SwitchingAgent(Agent):
     """The first of them begins. Any thread may set `wanted` to the label of another."""
 
-    def __init__(self, agents: Mapping[str, TaskAgent]) -> None:
-        self.agents = agents
+    def __init__(self, agents: Mapping[str, TaskAgent], say: Callable[[str], None]) -> None:
+        self.agents, self._say = agents, say
         self.label = self.wanted = self._next = next(iter(agents))
         self._agent, self._followed = agents[self.label], 0
         self.phase, self.mode = self._agent.phase, self._agent.mode
@@ -37,6 +37,7 @@ class SwitchingAgent(Agent):
             self._followed += 1
             if self._followed == FOLLOWING_TICKS:
                 self._switch_to(wanted)
+                self._say(f"{wanted} took over, at a time_s of {tick.time_s:.2f}.")
         return on_target
 
     def recover(self, reason: str) -> None:

@@ -6,6 +6,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -48,8 +49,9 @@ class Caller:
         self._calls.put(None)
 
     def _serve(self) -> None:
-        while function := self._calls.get():
-            try:
-                self._outcomes.put((function(), None))
-            except BaseException as error:
-                self._outcomes.put((None, error))
+        with suppress(SystemExit):  # from `close`
+            while function := self._calls.get():
+                try:
+                    self._outcomes.put((function(), None))
+                except BaseException as error:
+                    self._outcomes.put((None, error))

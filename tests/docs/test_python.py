@@ -15,6 +15,7 @@ import trainer
 from benchmarks.harness.rigs import rig_folder
 from runtime.cli import main
 from tests.docs.pages import ROOT, commands_in, write_files
+from tests.trainer.brief import BRIEF
 
 # Run before the examples, here and in the notebook's kernel.
 SHORTCUTS = {
@@ -60,6 +61,11 @@ def run_examples(page, capsys):
 def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
+    # These folders hide the templates of their names, which take longer to home and to judge.
+    quick = {'home = "switch"': 'home = "here"', "10\nstart_upright": "3\nstart_upright"}
+    rig_folder(tmp_path / "cartpole", quick | BRIEF)
+    quick = {'home = "stop"': 'home = "here"', "episode_s = 10": "episode_s = 1"}
+    rig_folder(tmp_path / "servo", quick, template="servo")
 
 
 def test_the_examples_of_the_reference_run(capsys, monkeypatch):
@@ -164,7 +170,7 @@ def test_the_notebook_runs_and_a_notebook_can_answer_and_interrupt(kernel):
     nbformat.validate(notebook)
     shown = ""
     for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
-        output, error = kernel.run(cell.source.replace("episodes=10", "episodes=1"))
+        output, error = kernel.run(cell.source.replace("episodes=10", "episodes=2"))
         assert error is None, cell.source
         shown += output
     for words in ("<td>arm_rad</td>", "Good fit", "kp of arm", "<td>Policy</td>", "Largest shove"):

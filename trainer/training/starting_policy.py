@@ -19,6 +19,8 @@ from trainer.training.runs.rigs import RigRun
 from trainer.training.runs.run import Run
 
 SHAPE_KEYS = ("actor_hidden", "critic_hidden", "memory", "memory_size")
+# The usual settings for a rig are made to leave a random policy quickly, and would undo a good one.
+GENTLER: Keys = {"learning_rate": 1.5e-3, "entropy_weight": 0.002}
 IMITATION_ROUNDS, IMITATED_STD = 6, 0.2
 CRITIC_STEPS = 50_000  # a critic that began from nothing would wreck the actor with its guesses
 SETTLED_COUNT = 10**12  # a normaliser that has seen so much no longer moves
@@ -41,11 +43,13 @@ class StartingPolicy:
             if str(given.get("algo", job.options.algo)).lower() == job.options.algo:
                 keys |= {k: v for k, v in job.learning_keys.items() if k in SHAPE_KEYS and v}
                 keys["algo"] = job.options.algo
-        return keys
+        is_ppo = str(given.get("algo", keys.get("algo", "ppo"))).lower() == "ppo"
+        return keys | GENTLER if is_ppo and "task" in keys else keys
 
     def take_up(self, run: Run, sink: Sink, stopped: Callable[[], bool]) -> None:
         if isinstance(run, RigRun):
             check_compatible(metadata_of(self._policy), run.rigs[0])
+            run.began_well = True
         if self._checkpoint and self._sees_as(run) and self._has_shapes_of(run):
             self._checkpoint.restore(run.learner.warm_start)
             sink.on_message(f"Starting from the networks of {self._path}.")

@@ -139,10 +139,13 @@ def play(choices, rig, changes, seconds):
 def test_a_changed_gain_acts_and_is_reported_and_a_wild_one_is_refused(servo, once):
     rig, choices = runtime.load_rig(servo[0]), {"pid": Policy(designed_servo(once))}
     goal, weak = ("goal", "angle", 0.6), [("gain", "kp of arm", 0.2), ("gain", "ki of arm", 0.0)]
-    _, designed = play(choices, rig, {1: [goal]}, 1.2)
-    _, sink = play(choices, rig, {1: [goal], 3: weak}, 1.2)
-    assert designed.ticks[-1].positions[0] == pytest.approx(0.6, abs=0.02)
-    assert sink.ticks[-1].positions[0] != pytest.approx(0.6, abs=0.05)
+    _, designed = play(choices, rig, {1: [goal]}, 0.6)
+    _, sink = play(choices, rig, {1: [goal], 10: weak}, 0.6)
+    before, after = (
+        np.ravel([tick.command for tick in run.ticks[:20]]) for run in (designed, sink)
+    )
+    assert (before[:10] == after[:10]).all()
+    assert abs(before[10:] - after[10:]).max() > 30
     assert "ended as: kp of arm 0.2, ki of arm 0, kd of arm" in sink.messages[-1]
     for change in (("kp of arm", -1.0), ("kp of arm", 1e3), ("kp of arm", math.nan), ("k", 1.0)):
         with pytest.raises(BadInput):
@@ -158,6 +161,7 @@ def test_controllers_take_over_from_each_other_without_dropping_the_pole(
     result, sink = play(choices, rig, changes, 6)
     assert (result.resets, result.episodes) == ([], 1)
     assert result.upright_s > 2.5
+    assert [text.split()[0] for text in sink.messages] == ["lqg", "ppo"]
     roughness = [
         np.std(np.diff([t.command[0] for t in sink.ticks[n : n + 40]])) for n in (220, 159)
     ]

@@ -41,6 +41,7 @@ PREVIEW_STEPS = 500
 
 class RigRun(Run):
     ROW_STEPS = 8192
+    began_well = False  # as an earlier policy, so any test may pass
     goal = (
         f"a test at {SOLVED_RATE:.0%} on {TEST_EPISODES} rigs, with a calm duty, and standing still"
     )
@@ -59,7 +60,7 @@ class RigRun(Run):
         promising = row.get("practice_success_rate", 0.0) >= PROMISING_RATE
         if self.adr:  # it keeps training hard, so that tells little
             promising = self.adr.settled
-        elif rows % (SELDOM * TEST_EVERY_ROWS) == 0 or self._by_return:
+        elif rows % (SELDOM * TEST_EVERY_ROWS) == 0 or self._by_return or self.began_well:
             promising = True
         last_chance = self._by_return and self.progress.steps >= max_steps
         if (rows % TEST_EVERY_ROWS == 0 and promising) or last_chance:
