@@ -16,6 +16,7 @@ from runtime.faults import RigFault
 from runtime.link.ports import is_real, open_to_run, rig_on
 from runtime.policy.compatibility import check_policy, own_task, refuse_virtual_policy
 from runtime.policy.file import Policy
+from runtime.policy.function import names_function
 from runtime.recording.reader import Recording
 from runtime.rig import Rig, load_rig
 from runtime.robot.operator import Operator
@@ -126,6 +127,8 @@ def compare(
 def _checked(paths: list[Path], rig: Rig, must_be_real: bool, sink: Sink) -> dict[Path, Policy]:
     if not paths:
         raise BadInput("Name the policies to compare.")
+    for path in filter(names_function, paths):
+        raise BadInput(f"{path} is a function, and only policies are compared; use `poise eval`.")
     if len(paths) > MOST_POLICIES:
         raise BadInput(f"At most {MOST_POLICIES} policies can be compared at once; give fewer.")
     policies = {path: Policy(path) for path in paths}

@@ -139,8 +139,11 @@ function thinned(ticks, signal, step) {
     }
     low = high = null;
   };
+  // A pole that only hangs would otherwise leap between the top and the bottom.
+  const hangs = signal.wraps && ticks.every((tick) => Math.cos(signal.read(tick)) < 0);
   for (const tick of ticks) {
     const point = [tick.t, signal.read(tick) ?? null];
+    if (hangs && point[1] < 0) point[1] += 2 * Math.PI;
     const breaks = last && (point[1] === null || tick.t - last[0] > 0.9 || (signal.wraps && Math.abs(point[1] - last[1]) > Math.PI));
     if (breaks || Math.floor(tick.t / step) !== bucket) flush();
     if (breaks) {
