@@ -16,6 +16,7 @@ from runtime.control.run import PolicyRun
 from runtime.control.session import Session
 from runtime.policy.function import ControlFunction
 from runtime.sinks import Sink
+from runtime.util.stopping import interrupt, on_stop_signal
 from tests.laws import designed_servo
 
 
@@ -40,7 +41,7 @@ def hangs(reading):
 def is_interrupted(reading):
     try:
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        threading.Event().wait(1)
+        threading.Event().wait(60)
     except KeyboardInterrupt:  # which must not keep the run going
         return 0.3
 
@@ -69,7 +70,7 @@ def test_a_function_that_goes_wrong_leaves_the_motor_off(
         return mistake(reading)
 
     monkeypatch.setattr(agents, "HUNG_S", 1.0 if mistake is hangs else 60.0)
-    with runtime.connect(folder, "virtual") as rig:
+    with on_stop_signal(interrupt), runtime.connect(folder, "virtual") as rig:
         with pytest.raises(error, match=words) as raised:
             rig.run(controller, seconds=1, log=tmp_path / "log.csv")
         assert port.rig.duties == [0]  # before the block has ended

@@ -20,6 +20,7 @@ from runtime import BadInput
 from runtime.control.session import Session
 from runtime.live import channel, page, server
 from runtime.live.channel import Channel
+from runtime.util.stopping import interrupt, on_stop_signal
 
 PATIENCE_S = 60
 
@@ -173,7 +174,7 @@ def test_stop_ends_a_run_even_if_its_interruption_is_swallowed(served, cartpole)
     live, address = served
     port = virtual_port(cartpole)
     with Session(cartpole, port, live).connected() as robot:
-        with suppress(KeyboardInterrupt):
+        with suppress(KeyboardInterrupt), on_stop_signal(interrupt):
             get(address, "{}stop")
             for _ in range(100 * PATIENCE_S):
                 time.sleep(0.01)
