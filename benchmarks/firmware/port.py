@@ -15,9 +15,9 @@ from pathlib import Path
 from benchmarks.harness.emulator.board import EmulatedBoard
 from benchmarks.harness.emulator.chip import Chip, flash_of
 from benchmarks.harness.firmware.port import DEVICES_CPP, random_port_truth
-from benchmarks.harness.plants.rig import HardRig, directions_agree, scale_error, user_folder
+from benchmarks.harness.plants.rig import directions_agree, scale_error, user_folder
 from benchmarks.harness.plants.scripted import scripted
-from benchmarks.rigs.bringup import holds
+from benchmarks.rigs.bringup import TimedRig, tried
 from runtime.api.flash import flash
 from runtime.config import read_json
 
@@ -33,7 +33,7 @@ def one_rig(kind: str, seed: int, home: Path) -> list[str]:
     def board(wiring, boot):
         return EmulatedBoard(wiring, Chip("atmega328p", image))
 
-    hard = HardRig(home / "truth", truth, seed, board=board)
+    hard = TimedRig(home / "truth", truth, seed, board=board)
     _, lines = scripted(hard, "bringup", folder, "--out", home / "run")
     rig_s, result = hard.now_ms / 1000, lines[-1]
     print(result, file=sys.stderr)
@@ -43,9 +43,8 @@ def one_rig(kind: str, seed: int, home: Path) -> list[str]:
     cells = [str(seed), f"{proof['guard_rate_hz']}", f"{proof['hang_cut_ms']}"]
     cells += ["right" if directions_agree(folder, truth.reversals) else "WRONG"]
     cells += [f"{scale_error(folder, truth):.2%}", f"{rig_s:.0f}", str(result["trials"])]
-    cells += [
-        holds(hard, home / "run", folder) if result["passed"] else f"FAILED ({result['stage']})"
-    ]
+    passed = result["passed"]
+    cells += [tried(hard, home / "run", folder)[0] if passed else f"FAILED ({result['stage']})"]
     return [*cells, f"{hard.plant.hardest_impact_m_s:.2f}"]
 
 

@@ -187,16 +187,15 @@ static void report(void) {
         send_hello();  // again and again, so that a host can listen before it speaks
         return;
     }
-    State state = {
-        .code = CODE_STATE,
-        .tick = ++board.tick,
-        .status = board.status,
-        .fault = board.fault,
-        .culprit = board.culprit,
-        .inputs = board.inputs | (is_braking() ? BRAKING_BIT : 0),
-        .reply_ms = board.reply_ms,
-        .bad_frames = codec_bad_frames(),
-    };
+    State state;  // an initialiser would clear it first, in the busiest millisecond
+    state.code = CODE_STATE;
+    state.tick = ++board.tick;
+    state.status = board.status;
+    state.fault = board.fault;
+    state.culprit = board.culprit;
+    state.inputs = board.inputs | (is_braking() ? BRAKING_BIT : 0);
+    state.reply_ms = board.reply_ms;
+    state.bad_frames = codec_bad_frames();
     for (uint8_t j = 0; j < JOINTS; j++) {
         state.counts[j] = board.joints[j].count;
         state.encoder_errors[j] = board.sample.encoder_errors[j];

@@ -27,9 +27,13 @@ static uint16_t effort_of(const Motor *motor) {
     return (uint16_t)(motor->duty < 0 ? -motor->duty : motor->duty);
 }
 
-static uint16_t square(uint16_t duty) { return (uint16_t)((uint32_t)duty * duty >> SQUARE_SHIFT); }
+// An 8-bit chip shifts a bit at a time, but drops bytes for free. So these two shift right by
+// SQUARE_SHIFT and by HEAT_SHIFT in a roundabout way.
+static uint16_t square(uint16_t duty) {
+    uint16_t scaled = (uint16_t)(duty << (16 - SQUARE_SHIFT) / 2);
+    return (uint16_t)((uint32_t)scaled * scaled >> 16);
+}
 
-// The same as heat >> HEAT_SHIFT. An 8-bit chip shifts a bit at a time, but drops bytes for free.
 static uint16_t mean_square(uint32_t heat) { return (uint16_t)(heat << (16 - HEAT_SHIFT) >> 16); }
 
 void guards_restart(void) {

@@ -147,7 +147,8 @@ def test_the_summary_says_which_test_decided(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(rigs.RigRun, "add_video", lambda *_: None)
     command = ["train", edited_rig(tmp_path, BRIEF).folder, "--out", str(tmp_path)]
     assert main(command) == 0
-    assert "passed at 9,216 steps: 100.0% success on 8 other rigs." in capsys.readouterr().out
+    decided = "passed at 9,216 steps: 100.0% success on 8 other rigs, with a spread of cart of"
+    assert decided in capsys.readouterr().out
     assert main(command) == 2
     assert "pass --resume," in capsys.readouterr().err
 
