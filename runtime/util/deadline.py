@@ -4,12 +4,14 @@ import contextvars
 import ctypes
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
+WAKE_EVERY_S = 0.01  # a Ctrl-C does not always end a wait, and is heeded only after it
 T = TypeVar("T")
 
 
@@ -32,15 +34,17 @@ class Caller:
         """Raises what the function raises, or Overdue, after which it can only be closed."""
         self._busy = True
         self._calls.put(function)
-        try:
-            result, error = self._outcomes.get(timeout=timeout_s)
-        except Empty:
-            frame = sys._current_frames().get(self._thread.ident or 0)
-            raise Overdue(traceback.extract_stack(frame)) from None
-        self._busy = False
-        if error:
-            raise error
-        return result
+        give_up_s = time.monotonic() + timeout_s
+        while time.monotonic() < give_up_s or not self._outcomes.empty():
+            try:
+                result, error = self._outcomes.get(timeout=WAKE_EVERY_S)
+            except Empty:
+                continue
+            self._busy = False
+            if error:
+                raise error
+            return result
+        raise Overdue(traceback.extract_stack(sys._current_frames().get(self._thread.ident or 0)))
 
     def close(self) -> None:
         if self._busy:  # an endless loop would slow a notebook for the rest of its life
