@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 if TYPE_CHECKING:
     from trainer.algorithms.learner import Algorithm
 
-AlgorithmName = Literal["ppo", "a2c", "sac", "dqn"]
+AlgorithmName = Literal["ppo", "a2c", "sac", "dqn", "acktr", "options"]
 ALGORITHM_NAMES: tuple[str, ...] = get_args(AlgorithmName)
 
 

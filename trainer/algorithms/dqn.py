@@ -45,7 +45,7 @@ class QNetwork(nn.Module):
         hidden = self.actor.encode(observations)
         for layer in layers:
             hidden = layer(hidden)
-        values = self.actor.by_output(last(hidden))
+        values = last(hidden).unflatten(-1, (self.actor.spaces.outputs, -1))
         if self.of_state:
             return values - values.mean(-1, keepdim=True) + self.of_state(hidden)[..., None]
         return values

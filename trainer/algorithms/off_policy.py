@@ -37,7 +37,8 @@ class OffPolicy(Learner):
 
     def random_actions(self, count: int) -> Tensor:
         chances = torch.rand(count, self.spaces.outputs, generator=self.generator)
-        return (chances * self.spaces.choices).floor() if self.spaces.choices else 2 * chances - 1
+        sizes = torch.tensor(self.spaces.sizes or self.spaces.choices)
+        return (chances * sizes).floor() if self.spaces.choices else 2 * chances - 1
 
     def update_normalisers(self, states: Tensor) -> None:
         self.actor.normaliser.update(self.observations(states))

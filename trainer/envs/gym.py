@@ -1,5 +1,6 @@
-"""A batch of Gymnasium environments, which are stepped one by one in this process."""
+"""A batch of Gymnasium environments, shared out among one process or several."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,18 @@ from numpy.typing import NDArray
 from runtime.util import BadInput
 from runtime.util.arrays import Flags, Floats
 from trainer.envs.adr import AdrSteps
-from trainer.envs.gym_config import Env, GymConfig, blaming, make_env
+from trainer.envs.gym_config import GymConfig, blaming
+from trainer.envs.gym_group import Description, EnvGroup, EnvProcess
 from trainer.envs.gym_physics import GymRandomiser
 from trainer.envs.space_adapter import SpaceAdapter
 from trainer.envs.vec_env import VecStep
 
 
 class GymVecEnv:
-    """With `adr_steps`, an episode counts as a success in so far as it nears `hold_return`."""
+    """With `adr_steps`, an episode counts as a success in so far as it nears `hold_return`.
+
+    `processes` counts this one. It changes nothing but the speed.
+    """
 
     def __init__(
         self,
@@ -24,27 +29,46 @@ class GymVecEnv:
         rng: np.random.Generator,
         adr_steps: AdrSteps | None = None,
         hold_return: float = 1.0,
+        processes: int = 1,
     ) -> None:
         self.config, self.size, self._hold_return = config, size, hold_return
         self._blame = f"{' or '.join(config.ids)} failed"
-        self.envs = envs = [make_env(config, index) for index in range(size)]
-        self.observation_space, self.action_space = envs[0].observation_space, envs[0].action_space
+        ours, *theirs = (range(first, size, processes) for first in range(min(processes, size)))
+        self.local = EnvGroup(config, ours)
+        # This process comes last, so that the others work while it does.
+        self._groups: list[tuple[range, EnvGroup | EnvProcess]] = [(ours, self.local)]
+        try:
+            for rows in theirs:
+                self._groups.insert(0, (rows, EnvProcess(config, rows)))
+            self._describe(rng, adr_steps)
+            self.restart(rng)
+        except BaseException:
+            self.close()
+            raise
+
+    def _describe(self, rng: np.random.Generator, adr_steps: AdrSteps | None) -> None:
+        for _, group in self._groups:
+            group.send("describe")
+        by_row = {row: it for _, group in self._groups for row, it in group.receive().items()}
+        self._described: list[Description] = [by_row[row] for row in range(self.size)]
+        self.observation_space, self.action_space, *_ = self._described[0]
         self.adapter = SpaceAdapter(self.observation_space, self.action_space)
-        self.spaces = self.adapter.spaces
-        if odd := [n for n, env in zip(config.ids, envs, strict=False) if not self._is_alike(env)]:
-            raise BadInput(f"{odd[0]} and {config.ids[0]} have different spaces; train them apart.")
-        self._randomiser = GymRandomiser(config, envs, rng, adr_steps)
+        self.spaces, ids = self.adapter.spaces, self.config.ids
+        if odd := [
+            n for n, it in zip(ids, self._described, strict=False) if not self._is_alike(it)
+        ]:
+            raise BadInput(f"{odd[0]} and {ids[0]} have different spaces; train them apart.")
+        self._randomiser = GymRandomiser([it.ranges for it in self._described], rng, adr_steps)
         self.adr = self._randomiser.adr
         if not self.spaces.is_image:
             self.spaces = self.spaces._replace(privileged=self._randomiser.scales.shape[1])
 
         # As the environments give them.
         shape, kind = self.observation_space.shape or (), self.observation_space.dtype
-        self.observations = np.zeros((size, *shape), kind)
-        self.ticks, self.totals = np.zeros(size, np.int64), np.zeros(size)
-        self.restart(rng)
+        self.observations = np.zeros((self.size, *shape), kind)
+        self.ticks, self.totals = np.zeros(self.size, np.int64), np.zeros(self.size)
 
-    def _is_alike(self, env: Env) -> bool:
+    def _is_alike(self, env: Description) -> bool:
         its = SpaceAdapter(env.observation_space, env.action_space).spaces
         same_shape = env.observation_space.shape == self.observation_space.shape
         return its == self.spaces and same_shape and env.action_space == self.action_space
@@ -52,16 +76,16 @@ class GymVecEnv:
     @property
     def reward_threshold(self) -> float | None:
         """The registered one, unless a wrapper or an argument may change what a return means."""
-        specs = [env.unwrapped.spec for env in self.envs]
-        goals = [s.reward_threshold for s in specs if s and s.reward_threshold is not None]
+        goals = [it.reward_threshold for it in self._described if it.reward_threshold is not None]
         altered = self.config.wrappers or self.config.arguments
-        return None if altered or len(goals) < len(specs) else float(np.mean(goals))
+        return None if altered or len(goals) < self.size else float(np.mean(goals))
 
     def restart(self, rng: np.random.Generator) -> None:
         """Begins again, as `rng` alone decides."""
-        self._rng = rng
-        for row, seed in enumerate(rng.integers(2**31, size=self.size).tolist()):
-            self._begin(row, seed=seed)
+        self._rng, seeds = rng, rng.integers(2**31, size=self.size).tolist()
+        self._begin(
+            {row: (seed, self._randomiser.draw(row, rng)) for row, seed in enumerate(seeds)}
+        )
 
     def observe(self) -> NDArray[Any]:
         seen = self.adapter.observations(self.observations)
@@ -77,10 +101,9 @@ class GymVecEnv:
         actions = actions.astype(self.action_space.dtype, copy=False)
         given = actions.tolist() if actions.ndim == 1 else actions
         with blaming(self._blame):
-            for row in rows:
-                self.observations[row], reward, *ends, info = self.envs[row].step(given[row])
-                rewards[row], (terminated[row], truncated[row]) = _number(reward), ends
-                successes[row] = info.get("is_success", np.nan)
+            for row, outcome in self._call("step", {row: given[row] for row in rows}).items():
+                self.observations[row], rewards[row], *ends, successes[row] = outcome
+                terminated[row], truncated[row] = ends
                 self.ticks[row] += 1
         seen = self.observations if self.observations.dtype.kind == "f" else 0
         if not (np.isfinite(rewards).all() and np.isfinite(seen).all()):
@@ -89,23 +112,24 @@ class GymVecEnv:
         return VecStep(rewards, terminated, truncated, successes)
 
     def reset(self, rows: Flags) -> None:
-        for row in np.flatnonzero(rows).tolist():
-            shortfall = (self._hold_return - self.totals[row]) / abs(self._hold_return)
-            self._begin(row, score=1 - shortfall)
+        scores = 1 - (self._hold_return - self.totals) / abs(self._hold_return)
+        ended, draw = np.flatnonzero(rows).tolist(), self._randomiser.draw
+        self._begin({row: (None, draw(row, self._rng, scores[row])) for row in ended})
 
-    def _begin(self, row: int, seed: int | None = None, score: float | None = None) -> None:
-        self._randomiser.draw(row, self._rng, score)
+    def _begin(self, starts: Mapping[int, tuple[int | None, dict[str, float]]]) -> None:
         with blaming(self._blame):
-            self.observations[row] = self.envs[row].reset(seed=seed)[0]
-        self.ticks[row], self.totals[row] = 0, 0.0
+            for row, seen in self._call("reset", starts).items():
+                self.observations[row], self.ticks[row], self.totals[row] = seen, 0, 0.0
+
+    def _call(self, method: str, by_row: Mapping[int, Any]) -> dict[int, Any]:
+        """Gives each group the arguments of its own rows, and gathers the answers by row."""
+        asked = []
+        for rows, group in self._groups:
+            if share := {row: by_row[row] for row in rows if row in by_row}:
+                group.send(method, share)
+                asked.append(group)
+        return {row: answer for group in asked for row, answer in group.receive().items()}
 
     def close(self) -> None:
-        for env in self.envs:
-            env.close()
-
-
-def _number(reward: Any) -> float:
-    """Rewards computed from an action are often arrays of one."""
-    if np.size(reward) != 1:
-        raise ValueError(f"its reward has {np.size(reward)} numbers, where one is needed")
-    return float(np.asarray(reward).item())
+        for _, group in self._groups:
+            group.close()

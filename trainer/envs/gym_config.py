@@ -6,7 +6,7 @@ import json
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -16,12 +16,12 @@ from msgspec import Meta
 
 from runtime.config import Config
 from runtime.util import BadInput, PoiseError, one_line, suggestion
-from runtime.util.extras import needing_extra
+from trainer.envs import wrappers as our_wrappers
+from trainer.envs.suites import make_registered, own_module, with_array_observations
 
 Env = gymnasium.Env[Any, Any]
 OUR_PACKAGES = ("calibration", "firmware_protocol", "runtime", "sim", "trainer")
 MAX_SOURCES, MAX_WRAPPERS = 32, 32
-ATARI_STICKY_SHARE, ATARI_FRAMES, ATARI_STEPS = 0.25, 4, 27_000  # as Machado et al. (2018)
 Text = Annotated[str, Meta(min_length=1, max_length=1000)]
 Quantity = Literal[
     "mass", "damping", "armature", "friction_loss", "stiffness", "friction", "gear", "gravity"
@@ -74,8 +74,8 @@ class GymConfig(Config, frozen=True):
 
     @property
     def modules(self) -> list[str]:
-        """Those that making it imports, beyond Gymnasium's own."""
-        names = [*self.ids, *(wrapper.partition("(")[0] for wrapper in self.wrappers)]
+        """Those that making it imports, beyond those of Gymnasium and the known suites."""
+        names = [*filter(own_module, self.ids), *(w.partition("(")[0] for w in self.wrappers)]
         return sorted({name.partition(":")[0].strip() for name in names if ":" in name})
 
     def no_variants(self) -> BadInput:
@@ -94,17 +94,14 @@ def make_env(config: GymConfig, index: int = 0) -> Env:
     name = config.ids[index % len(config.ids)]
     with blaming(f"Cannot make {name}"), warnings.catch_warnings():
         warnings.filterwarnings("ignore" if index >= len(config.ids) else "default")
-        module, _, name = name.rpartition(":")
-        if module:
+        if module := own_module(name):
             _imported(module)
-        if _is_atari(name):
-            env = _atari(name, config.arguments)
-        else:
-            env = gymnasium.make(name, **{"disable_env_checker": True} | config.arguments)
+        env = make_registered(name.rpartition(":")[2], config.arguments)
     for wrapper in config.wrappers:
         with blaming(f"Cannot apply the wrapper {wrapper}"):
             env = _wrapped(env, wrapper)
-    return env
+    with blaming(f"Cannot read the observations of {name}"):
+        return with_array_observations(env)
 
 
 @contextmanager
@@ -133,37 +130,14 @@ def _imported(module: str) -> Any:
     return importlib.import_module(module)
 
 
-def _is_atari(name: str) -> bool:
-    if name.startswith("ALE/") or "NoFrameskip" in name:
-        with needing_extra(name):
-            import ale_py
-            import cv2  # noqa: F401  (the preprocessing needs it)
-
-        ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
-    with suppress(gymnasium.error.Error):
-        return str(gymnasium.spec(name).entry_point).startswith("ale_py")
-    return False
-
-
-def _atari(name: str, arguments: dict[str, Any]) -> Env:
-    plain = {"frameskip": 1, "obs_type": "grayscale", "disable_env_checker": True}
-    options: dict[str, Any] = plain | arguments
-    sticky = options.get("repeat_action_probability", ATARI_STICKY_SHARE)
-    steps = options.pop("max_episode_steps", ATARI_STEPS)
-    options["repeat_action_probability"] = 0.0  # the wrapper's job, which must not be done twice
-    env: Env = wrappers.StickyAction(gymnasium.make(name, **options), sticky)
-    env = wrappers.FrameStackObservation(wrappers.AtariPreprocessing(env), ATARI_FRAMES)
-    return wrappers.TimeLimit(env, steps)
-
-
 def _wrapped(env: Env, text: str) -> Env:
     """`Name`, or `module:Name`, with any arguments in brackets. They are read, and never run."""
     path, bracket, rest = text.partition("(")
     module, _, name = path.strip().rpartition(":")
-    home = _imported(module) if module else wrappers
-    kind = getattr(home, name, None)
+    home, ours = (_imported(module), []) if module else (wrappers, our_wrappers.__all__)
+    kind = getattr(our_wrappers if name in ours else home, name, None)
     if not (isinstance(kind, type) and issubclass(kind, gymnasium.Wrapper)):
-        hint = suggestion(name, [known for known in dir(home) if known[0].isupper()])
+        hint = suggestion(name, [known for known in (*ours, *dir(home)) if known[0].isupper()])
         if not hint.endswith("?"):
             hint = "name a subclass of gymnasium.Wrapper as module:Name."
         raise BadInput(f"{name!r} is no wrapper of {module or 'gymnasium.wrappers'}; {hint}")

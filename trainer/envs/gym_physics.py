@@ -114,31 +114,36 @@ class GymPhysics:
             raise BadInput(f"{quantity}.{part} would be {values.min():.3g}; keep it above zero.")
 
 
+def physics_of(config: GymConfig, env: Env) -> GymPhysics:
+    if not config.alters_physics:
+        raise config.no_variants()
+    for changes in (config.source, config.target):  # so that both are checked
+        GymPhysics(copy.copy(model_of(env)), changes, {})
+    return GymPhysics(model_of(env), config.changes, config.randomise)
+
+
 class GymRandomiser:
-    """Draws each environment's physics anew for every episode."""
+    """Draws each environment's physics anew for every episode, from the `ranges` of its own."""
 
     def __init__(
-        self, config: GymConfig, envs: Sequence[Env], rng: Generator, adr_steps: AdrSteps | None
+        self,
+        ranges: Sequence[Mapping[str, tuple[float, float]]],
+        rng: Generator,
+        adr_steps: AdrSteps | None,
     ) -> None:
-        self._physics, self.adr = [], None
-        if config.alters_physics:
-            models = list(map(model_of, envs))
-            for changes in (config.source, config.target):  # so that both are checked
-                GymPhysics(copy.copy(models[0]), changes, {})
-            self._physics = [GymPhysics(m, config.changes, config.randomise) for m in models]
-        elif config.variant != "source":
-            raise config.no_variants()
-        self._written = {name: pair for each in self._physics for name, pair in each.ranges.items()}
-        self.scales = np.ones((len(envs), len(self._written)), np.float32)  # as last drawn
+        self._names, self.adr = list(map(list, ranges)), None
+        self._written = {name: pair for each in ranges for name, pair in each.items()}
+        self.scales = np.ones((len(ranges), len(self._written)), np.float32)  # as last drawn
         if adr_steps is not None:
             parameters = {name: AdrParameter(pair) for name, pair in self._written.items()}
             self.adr = Adr(parameters, adr_steps, rng, PROBES, USUAL_EPISODES)
 
-    def draw(self, row: int, rng: Generator, score: float | None = None) -> None:
+    def draw(self, row: int, rng: Generator, score: float | None = None) -> dict[str, float]:
         """`score` is that of the episode that has ended, if one has."""
-        if self._written:
-            pinned = self.adr.next_episode(row, score) if self.adr and score is not None else {}
-            physics, ranges = self._physics[row], self.adr.ranges if self.adr else self._written
-            scales = {name: pinned.get(name, rng.uniform(*ranges[name])) for name in physics.ranges}
-            physics.scale(scales)
-            self.scales[row] = [scales.get(name, 1.0) for name in self._written]
+        if not self._written:
+            return {}
+        pinned = self.adr.next_episode(row, score) if self.adr and score is not None else {}
+        ranges = self.adr.ranges if self.adr else self._written
+        scales = {name: pinned.get(name, rng.uniform(*ranges[name])) for name in self._names[row]}
+        self.scales[row] = [scales.get(name, 1.0) for name in self._written]
+        return scales

@@ -8,27 +8,31 @@ import onnx
 from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete, Space
 from numpy.typing import NDArray
 
-from runtime.util import BadInput, spelled
+from runtime.util import BadInput
+from trainer.envs.images import image_axes
 from trainer.exporting.graph import FLOAT, Graph
+from trainer.exporting.option_tree import plan_and_act
 from trainer.networks.actors import Actor
+from trainer.networks.planner import Planner
 from trainer.networks.spaces import Spaces
 
 MAX_NUMBERS, MAX_IMAGE_BYTES, MAX_HEADS = 1 << 16, 1 << 18, 1 << 12
-MIN_IMAGE_SIDE, MAX_COLOURS = 5, 4
 
 
 class SpaceAdapter:
     def __init__(self, observation_space: Space[Any], action_space: Space[Any]) -> None:
         self._observed, self._acted = observation_space, action_space
-        self._axes: list[int] = []  # of an image, in the order that puts its channels last
+        self._axes = image_axes(observation_space)
         self.spaces = Spaces(self._observation_shape(), *self._outputs())
         if self._axes and isinstance(observation_space, Box):
             self.spaces = self.spaces._replace(brightest=max(int(observation_space.high.max()), 1))
+        if isinstance(action_space, MultiDiscrete) and len(set(action_space.nvec.flat)) > 1:
+            self.spaces = self.spaces._replace(sizes=tuple(action_space.nvec.ravel().tolist()))
         most = MAX_IMAGE_BYTES if self._axes else MAX_NUMBERS
         if not 0 < (size := math.prod(self.spaces.observation_shape)) <= most:
             raise BadInput(
                 f"An observation has {size:,} numbers, and the limit is {most:,}; shrink it with a "
-                "wrapper, such as ResizeObservation."
+                "wrapper, such as FramePreprocessing or FilterObservation."
             )
         if not 0 < self.spaces.outputs * max(self.spaces.choices, 1) <= MAX_HEADS:
             raise BadInput(f"The actions need over {MAX_HEADS:,} outputs, or none; change them.")
@@ -38,36 +42,27 @@ class SpaceAdapter:
         if isinstance(space, Discrete):
             return (int(space.n),)
         if not isinstance(space, Box | MultiBinary | MultiDiscrete):
-            flat = "FlattenObservation"
-            remedy = spelled(f"--wrapper {flat}", f'"wrappers": ["{flat}"] to the settings')
             raise BadInput(
-                f"The observations are a {type(space).__name__}, where a Box or Discrete is "
-                f"needed; add {remedy}."
+                f"The observations are a {type(space).__name__}; wrap them as a Box or a Discrete."
             )
-        shape = space.shape
-        if space.dtype == np.uint8 and 2 <= len(shape) <= 4:
-            # Frames may be stacked in front, and colours behind.
-            last = len(shape) - 1 - (len(shape) > 2 and shape[-1] <= MAX_COLOURS)
-            sides = shape[last - 1 : last + 1]
-            if min(sides) >= MIN_IMAGE_SIDE:
-                others = [axis for axis in range(len(shape)) if axis not in (last - 1, last)]
-                self._axes = [last - 1, last, *others]
-                return *sides, math.prod(shape) // math.prod(sides)
-        return (math.prod(shape),)
+        if self._axes:
+            sides = [space.shape[axis] for axis in self._axes[:2]]
+            return *sides, math.prod(space.shape) // math.prod(sides)
+        return (math.prod(space.shape),)
 
     def _outputs(self) -> tuple[int, int]:
         space = self._acted
         if isinstance(space, Discrete):
             return 1, int(space.n)
-        if isinstance(space, MultiDiscrete) and len(set(space.nvec.flat)) == 1:
-            return space.nvec.size, int(space.nvec.max())
+        if isinstance(space, MultiDiscrete):
+            return space.nvec.size, int(space.nvec.max(initial=0))
         if isinstance(space, Box) and space.is_bounded() and np.dtype(space.dtype).kind == "f":
             self._middle = space.high.astype(float) / 2 + space.low / 2
             self._reach = space.high - self._middle
             return space.low.size, 0
         raise BadInput(
             f"The actions are {str(space)[:80]}; wrap them as a Box of floats with finite bounds, "
-            "a Discrete, or a MultiDiscrete with equal sizes."
+            "a Discrete, or a MultiDiscrete."
         )
 
     def observations(self, batch: NDArray[Any]) -> NDArray[Any]:
@@ -95,7 +90,10 @@ class SpaceAdapter:
             graph.then("Equal", _values(observed))
             graph.then("Cast", to=FLOAT)
         graph.then("Reshape", [-1, *self.spaces.observation_shape])
-        graph.act(actor)
+        if isinstance(actor, Planner):
+            plan_and_act(graph, actor)
+        else:
+            graph.act(actor)
         graph.then("Reshape", [-1, *(acted.shape or ())])
         if isinstance(acted, Box):
             graph.then("Mul", self._reach)

@@ -90,6 +90,11 @@ class Graph:
         self.nodes.append(helper.make_node("Concat", after, ["next_state"], axis=1))
         self.then("Concat", after[0], axis=1)
 
+    def keep(self, value: str, size: int) -> None:
+        """It is the `state` of the next step."""
+        self._state_size = size
+        self.nodes.append(helper.make_node("Identity", [value], ["next_state"]))
+
     def each_row(self, body: onnx.GraphProto, state_sizes: list[int]) -> None:
         """Applies a graph to each row of the last result, with that row's parts of `state`."""
         self._state_size, edges = sum(state_sizes), np.cumsum([0, *state_sizes]).tolist()
@@ -105,6 +110,8 @@ class Graph:
         """From heads to (batch, outputs)."""
         if spaces.choices:
             self.then("Reshape", [-1, spaces.outputs, spaces.choices])
+            if spaces.sizes:
+                self.then("Add", np.array(spaces.choice_mask))
             self.then("ArgMax", axis=2, keepdims=0)
         else:
             if squashed:

@@ -110,7 +110,8 @@ class CategoricalActor(Actor):
         return self.spaces.outputs * self.spaces.choices
 
     def by_output(self, heads: Tensor) -> Tensor:
-        return heads.unflatten(-1, (self.spaces.outputs, self.spaces.choices))
+        heads = heads.unflatten(-1, (self.spaces.outputs, self.spaces.choices))
+        return heads + heads.new_tensor(self.spaces.choice_mask) if self.spaces.sizes else heads
 
     def best(self, heads: Tensor) -> Tensor:
         return self.by_output(heads).argmax(-1)

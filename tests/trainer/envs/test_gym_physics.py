@@ -22,7 +22,7 @@ def nominal():
 
 def test_each_episode_draws_from_the_variant_and_nothing_else_moves(nominal):
     env = hoppers(source=LIGHTER, randomise=LIMBS)
-    model, masses, gears = env.envs[0].unwrapped.model, [], []
+    model, masses, gears = env.local.envs[0].unwrapped.model, [], []
     for _ in range(200):
         env.reset(np.array([True, False]))
         masses.append(model.body_mass[1:] / nominal.body_mass[1:])
@@ -38,14 +38,14 @@ def test_each_episode_draws_from_the_variant_and_nothing_else_moves(nominal):
 
 def test_the_target_has_its_own_changes(nominal):
     target = {"gravity": {"z": {"value": -1.62}}, "damping": {"leg_joint": {"scale": 3}}}
-    model = hoppers(source=LIGHTER, target=target, variant="target").envs[0].unwrapped.model
+    model = hoppers(source=LIGHTER, target=target, variant="target").local.envs[0].unwrapped.model
     assert model.body_mass == pytest.approx(nominal.body_mass)
     assert (model.opt.gravity[2], model.dof_damping.tolist()) == (-1.62, [0, 0, 0, 1, 3, 1])
 
 
 def test_an_end_widens_only_while_its_return_holds(nominal):
     env = hoppers({}, -100.0, randomise={"mass": LIMBS["mass"]})
-    model = env.envs[0].unwrapped.model
+    model = env.local.envs[0].unwrapped.model
     for _ in range(600):
         env.totals[0] = -90 if model.body_mass[2] < 1.9 * nominal.body_mass[2] else -130
         env.reset(np.array([True, False]))
