@@ -3,6 +3,7 @@
 import copy
 import math
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple, Self
 
 import torch
@@ -15,7 +16,7 @@ from runtime.config.values import Positive
 from runtime.rig import Rig
 from trainer.experience.rollout import Rollout
 from trainer.networks.actors import Actor
-from trainer.networks.optimisers import Adam, WhitenedAdam
+from trainer.networks.optimisers import Adam, Optimiser, WhitenedAdam
 from trainer.networks.spaces import Spaces
 
 SHORTEST_ROLLOUT = 8
@@ -56,7 +57,7 @@ class LearnerSettings(Config, frozen=True):
 
 class Learner(nn.Module):
     actor: Actor
-    optimisers: list[Adam]
+    optimisers: Sequence[Optimiser]
 
     def __init__(self, settings: LearnerSettings, spaces: Spaces, seed: int, device: str) -> None:
         super().__init__()
@@ -73,9 +74,12 @@ class Learner(nn.Module):
         # A running average of the actor's weights is steadier than the actor, so it is deployed.
         self.deployed = copy.deepcopy(self.actor).requires_grad_(False)
         self.to(self.device)
-        kind = WhitenedAdam if self.settings.whiten else Adam
-        self.optimisers = [kind(each, self.settings.learning_rate) for each in learned]
+        self.optimisers = list(map(self.new_optimiser, learned))
         self._averaged, self._latest = floats_of(self.deployed), floats_of(self.actor)
+
+    def new_optimiser(self, parameters: list[nn.Parameter]) -> Optimiser:
+        kind = WhitenedAdam if self.settings.whiten else Adam
+        return kind(parameters, self.settings.learning_rate)
 
     @property
     def rollout_steps(self) -> int:

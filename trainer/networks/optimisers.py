@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -11,18 +12,16 @@ from torch import Tensor, nn
 EPSILON = 1e-8
 
 
-class Adam:
+class Optimiser(ABC):
     """It moves its parameters into one tensor, and their gradients into another.
 
     So a step is a handful of operations, however many layers there are.
     """
 
-    BETAS = (0.9, 0.999)
-
     def __init__(self, parameters: Iterable[nn.Parameter], rate: float) -> None:
         self.rate, self._parameters, self._steps = rate, list(parameters), 0
         self.values = self._parameters[0].new_zeros(sum(map(torch.numel, self._parameters)))
-        self.gradient, self._mean, self._square = (torch.zeros_like(self.values) for _ in range(3))
+        self.gradient = torch.zeros_like(self.values)
         shares = self._parameters, self._split(self.values), self._split(self.gradient)
         for parameter, value, gradient in zip(*shares, strict=True):
             parameter.data, parameter.grad = value.copy_(parameter.detach()), gradient
@@ -35,6 +34,29 @@ class Adam:
         self._steps += 1
         self._move()
         self.gradient.zero_()
+
+    @abstractmethod
+    def _move(self) -> None: ...
+
+    @abstractmethod
+    def stored(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def restore(self, stored: dict[str, Any]) -> None: ...
+
+    def _split(self, whole: Tensor) -> list[Tensor]:
+        parts = whole.split([each.numel() for each in self._parameters])
+        # A matrix lies by columns, so that a layer's bias follows it as one more.
+        pairs = zip(parts, self._parameters, strict=True)
+        return [x.view(p.shape[::-1]).T if p.ndim == 2 else x.view_as(p) for x, p in pairs]
+
+
+class Adam(Optimiser):
+    BETAS = (0.9, 0.999)
+
+    def __init__(self, parameters: Iterable[nn.Parameter], rate: float) -> None:
+        super().__init__(parameters, rate)
+        self._mean, self._square = torch.zeros_like(self.values), torch.zeros_like(self.values)
 
     def _move(self) -> None:
         self.values.sub_(self._adam_step(self.gradient))
@@ -61,12 +83,6 @@ class Adam:
             self._steps = int(state["step"])
             means[index].copy_(state["exp_avg"])
             squares[index].copy_(state["exp_avg_sq"])
-
-    def _split(self, whole: Tensor) -> list[Tensor]:
-        parts = whole.split([each.numel() for each in self._parameters])
-        # A matrix lies by columns, so that a layer's bias follows it as one more.
-        pairs = zip(parts, self._parameters, strict=True)
-        return [x.view(p.shape[::-1]).T if p.ndim == 2 else x.view_as(p) for x, p in pairs]
 
 
 class WhitenedAdam(Adam):

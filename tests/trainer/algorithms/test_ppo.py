@@ -3,7 +3,8 @@ import pytest
 import torch
 
 from tests.trainer.toys import RECALL
-from trainer.algorithms.ppo import Ppo, advantages_of
+from trainer.algorithms.on_policy import advantages_of
+from trainer.algorithms.ppo import Ppo
 from trainer.envs.gym import GymVecEnv
 from trainer.envs.rigs import RigVecEnv
 from trainer.experience.rollout import Collector, Rollout
