@@ -1,8 +1,10 @@
 """Gymnasium tasks that are learned in a second or two, and only by a sound algorithm."""
 
+import os
+
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Tuple
 
 from benchmarks.harness.environments import Catch
 
@@ -65,6 +67,8 @@ class Broken(Glide):
         self._how = how
 
     def step(self, action):
+        if self._how == "crashes":
+            os._exit(3)
         if self._how == "raises":
             raise KeyError("sensor")
         return self._state, float("nan"), False, False, {}
@@ -80,3 +84,51 @@ CORRIDOR, RICHER, GLIDE, RECALL, BROKEN, CATCH = (
     f"{__name__}:{name}"
     for name in ("Corridor-v0", "Richer-v0", "Glide-v0", "Recall-v0", "Broken-v0", "SmallCatch-v0")
 )
+
+
+class Dials(gymnasium.Env):
+    """Each of two dials, of unlike sizes, must be set as a part of the observation says."""
+
+    observation_space = Dict(b=Tuple([Discrete(5), Box(0, 1, (1,))]), a=Discrete(2))
+    action_space = MultiDiscrete([2, 5], start=[0, 10])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self._wanted = a, b = self.np_random.integers([2, 5])
+        self._seen = {"a": a, "b": (b, np.ones(1, np.float32))}
+        return self._seen, {}
+
+    def step(self, action):
+        assert action in self.action_space
+        return self._seen, float(np.mean(action - [0, 10] == self._wanted)), True, False, {}
+
+
+class Console(gymnasium.Env):
+    """It has the interface of nes-py: a byte of buttons, and one screen that it draws over."""
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 60}  # noqa: RUF012
+    observation_space, action_space = Box(0, 255, (240, 256, 3), np.uint8), Discrete(256)
+
+    def __init__(self, render_mode=None):
+        self.render_mode, self.screen = render_mode, np.zeros((240, 256, 3), np.uint8)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self._frames = self._x = 0
+        self.screen[:] = 0
+        return self.screen, {}
+
+    def step(self, action):
+        """Right runs, and A with it runs faster. The runner is drawn in every other frame."""
+        moved = (action >> 7) * (1 + (action & 1))
+        self._frames, self._x, self.screen[:] = self._frames + 1, self._x + 4 * moved, 0
+        self.screen[100:140, self._x : self._x + 32] = 255 * (self._frames % 2)
+        return self.screen, float(moved), self._frames == 22, False, {}
+
+    def render(self):
+        return self.screen
+
+
+gymnasium.register("Dials-v0", Dials)
+gymnasium.register("ConsoleNoFrameskip-v0", Console)
+DIALS, CONSOLE = f"{__name__}:Dials-v0", f"{__name__}:ConsoleNoFrameskip-v0"

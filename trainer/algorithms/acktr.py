@@ -81,17 +81,17 @@ ALGORITHM = Algorithm(
     Acktr, AcktrSettings, gym_steps=1_000_000,
     rig={
         "envs": 256, "rollout_steps": 16, "learning_rate": 0.25, "halving_steps": 1_500_000,
-        "max_kl": 0.005, "damping": 0.01, "gae_lambda": 0.95, "entropy_weight": 0.005,
+        "max_kl": 0.01, "damping": 0.01, "gae_lambda": 0.95, "entropy_weight": 0.005,
         "averaging": 0.1, "scale_by": "rewards", "actor_hidden": (32, 32),
         "critic_hidden": (64, 64),
     },
     vectors={
-        "envs": 16, "halving_steps": 400_000, "max_kl": 0.002, "discount": 0.99, "first_std": 0.7,
+        "envs": 16, "halving_steps": 400_000, "discount": 0.99, "first_std": 0.7,
         "entropy_weight": 0.012, "entropy_halving_steps": 150_000, "scale_by": "returns",
         "actor_hidden": (64, 64),
     },
     images={
-        "halving_steps": 5_000_000, "max_kl": 0.001, "entropy_halving_steps": None,
+        "halving_steps": 5_000_000, "max_kl": 0.002, "entropy_halving_steps": None,
         "averaging": 0.3, "actor_hidden": (), "critic_hidden": (),
     },
 )  # fmt: skip

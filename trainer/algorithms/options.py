@@ -18,7 +18,7 @@ from trainer.algorithms.learner import Algorithm, Metrics, floats_of, polyak_upd
 from trainer.algorithms.off_policy import OffPolicy, OffPolicySettings
 from trainer.experience.replay_buffer import ReplayBuffer, Transitions
 from trainer.experience.rollout import Rollout
-from trainer.networks.planner import AGENT, OVERREACH_COST, Planner, best_splits
+from trainer.networks.planner import AGENT, OVERREACH_COST, Planner
 from trainer.networks.spaces import Spaces
 
 MAX_CELLS = 64 * 64
@@ -26,7 +26,7 @@ TOLL = 0.3  # in steps, for each unit by which a waypoint's log probability is l
 
 
 class OptionsSettings(OffPolicySettings, frozen=True, kw_only=True):
-    span_steps: Literal[1]  # type: ignore[assignment]
+    span_steps: Literal[1]
     sight: Annotated[int, Meta(ge=1, le=10)]  # in cells, each way
     reach: Annotated[int, Meta(ge=1, le=100)]  # the steps of the longest leaf
     waypoints: Annotated[int, Meta(ge=1, le=256)]  # that the generator proposes
@@ -114,19 +114,17 @@ class Options(OffPolicy):
                 torch.where(goals == there, 1.0, onwards * each.gather(1, places).sigmoid())
                 for each in (next_values[:, 0].amax(1), next_estimates[:, 0])
             )
-            is_own = (values.amax(1) == values[torch.arange(len(taken)), taken[:, 0]]).float()
-        chosen = values[torch.arange(len(taken)), taken[:, 0]]
-        loss = cross_entropy(chosen, value_targets) + cross_entropy(
-            estimates, estimate_targets, is_own
-        )
-        loss.backward()
+        chosen = values.take_along_dim(taken[..., None], 1)[:, 0]
+        is_own = (chosen == values.amax(1)).float()
+        loss = cross_entropy(chosen, value_targets)
+        (loss + cross_entropy(estimates, estimate_targets, is_own)).backward()
         self.optimisers[0].step()
         polyak_update(*self._polyak_pairs, self.settings.target_share)
         errors = (chosen.detach().sigmoid() - value_targets).square().mean(1)
         return errors, {"value_loss": errors.mean()}
 
     def _update_generator(self, grid: Tensor) -> Tensor:
-        """Draws waypoints, splits every goal among them, and makes those that served likelier.
+        """Draws waypoints, splits each leaf that is too long, and makes those that served likelier.
 
         The tolls settle ties for its favourites, so that it comes to need only a few.
         """
@@ -136,13 +134,11 @@ class Options(OffPolicy):
             gumbel = -torch.empty(logs.shape).exponential_(generator=self.generator).log()
             count = min(2 * actor.waypoints, actor.cells)
             cells = (logs + gumbel.to(self.device)).topk(count).indices
-            costs, numbers = actor.leaf_costs(grid, cells[None])[0], torch.arange(count)
+            costs = actor.leaf_costs(grid, cells[None])[0]
             tolls = TOLL * (logs.max() - logs[cells])
-            deeper, waypoints = best_splits(costs, tolls)
-            served = (deeper < costs) & (deeper < OVERREACH_COST)
-            uses = torch.zeros_like(tolls).index_add_(
-                0, waypoints.flatten(), served.flatten().float()
-            )
+            split_costs, waypoints = (costs[:, None] + costs.T + tolls).min(-1)
+            served = (split_costs < costs.clamp(max=OVERREACH_COST)).flatten().float()
+            uses = torch.zeros_like(tolls).index_add_(0, waypoints.flatten(), served)
         loss = -(uses @ logs[cells]) / uses.sum().clamp(min=1)
         loss.backward()
         self.optimisers[1].step()

@@ -64,7 +64,7 @@ class EnvGroup:
             row: Description(
                 env.observation_space,
                 env.action_space,
-                env.unwrapped.spec and env.unwrapped.spec.reward_threshold,
+                getattr(env.unwrapped.spec, "reward_threshold", None),
                 self._physics[row].ranges if self._physics else {},
             )
             for row, env in self.envs.items()
@@ -113,13 +113,18 @@ class EnvProcess:
     """
 
     def __init__(
-        self, config: GymConfig, rows: Sequence[int], variables: Mapping[str, str] = {}
+        self,
+        config: GymConfig,
+        rows: Sequence[int],
+        variables: Mapping[str, str] = {},
+        silent: bool = False,
     ) -> None:
         self._names = " or ".join(config.ids)
         self._process = subprocess.Popen(
             [sys.executable, "-c", _CHILD, *(str(Path(path).resolve()) for path in sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL if silent else None,
             env={"OMP_NUM_THREADS": "1", **os.environ, **variables},
         )
         self._write((config, rows))

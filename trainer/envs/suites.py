@@ -100,3 +100,7 @@ class _MiniGridView(gymnasium.Wrapper[Any, Any, Any, Any]):
         seen, reward, terminated, truncated, info = self.env.step(action)
         success = {"is_success": terminated and float(reward) > 0}
         return seen["image"], reward, terminated, truncated, success | info
+
+    def get_keys_to_action(self) -> dict[str, int]:
+        """Turn left, turn right, go forward, pick up, drop and toggle."""
+        return {key: n for n, key in enumerate(("left", "right", "up", "p", "d", "space"))}

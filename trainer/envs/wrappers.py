@@ -22,7 +22,7 @@ NES_KEYS = {
 MAX_SKIP, MAX_STACK, MAX_SIDE = 64, 64, 512
 
 
-class JoypadSpace(gymnasium.ActionWrapper[Any, int, int]):
+class JoypadSpace(gymnasium.ActionWrapper[Any, Any, int]):
     """Each action presses one set of an NES controller's buttons, such as ["right", "A"]."""
 
     def __init__(self, env: Env, actions: Sequence[Sequence[str]]) -> None:

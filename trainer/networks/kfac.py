@@ -55,7 +55,8 @@ class Kfac(Optimiser):
         super().__init__(parameters, rate)
         self._max_kl, self._damping = max_kl, damping
         self._natural = torch.zeros_like(self.values)
-        self._natural_of = dict(zip(self._parameters, self._split(self._natural), strict=True))
+        parts = zip(self._parameters, self._split(self._natural), strict=True)
+        self._natural_of: dict[Tensor, Tensor] = dict(parts)
         self._factors = {
             layer: [self.values.new_zeros(size, size) for size in factor_sizes(layer)]
             for layer in layers

@@ -103,14 +103,3 @@ class Planner(Actor):
         steps = 1 + nn.functional.softplus(-logits) / -math.log(self.discount)
         costs = steps + LEAF_COST + OVERREACH_COST * (steps - self.reach - 0.5).relu()
         return torch.where(seen, costs, UNSEEN_COST) * (starts != ends)
-
-
-def best_splits(costs: Tensor, tolls: Tensor) -> tuple[Tensor, Tensor]:
-    """From the costs of trees of one depth, (starts, ends), those one deeper, and their waypoints.
-
-    A split pays its waypoint's toll. One at a pair's own start or end is none, and is free.
-    """
-    others = 1 - torch.eye(len(costs), device=costs.device)
-    halves = costs[:, None] + costs.T + tolls * others[:, None] * others
-    deeper, waypoints = halves.min(-1)
-    return deeper, waypoints

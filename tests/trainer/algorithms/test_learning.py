@@ -29,6 +29,8 @@ CASES = {
     "ppo on choices": (CORRIDOR, ON, 10_000, 0.9),
     "ppo on pixels": (CATCH, ON | {"clip": 0.2}, 30_000, 0.9),
     "a2c": (GLIDE, {"algo": "a2c", "learning_rate": 3e-3}, 40_000, -4.5),
+    "acktr": (GLIDE, {"algo": "acktr"}, 20_000, -4.5),
+    "acktr on choices": (CORRIDOR, {"algo": "acktr"}, 10_000, 0.9),
     "gru": (RECALL, RECURRENT | {"memory": "gru"}, 20_000, 0.99),
     "lstm": (RECALL, RECURRENT | {"memory": "lstm"}, 20_000, 0.99),
     "sac": (GLIDE, SAC, 6000, -4.5),
@@ -55,7 +57,7 @@ def test_it_learns(tmp_path, case):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 @pytest.mark.parametrize(
-    "case", ["ppo", "a2c", "gru", "lstm", "sac", "dqn, dueling and prioritised"]
+    "case", ["ppo", "a2c", "acktr", "gru", "lstm", "sac", "dqn, dueling and prioritised"]
 )
 def test_it_resumes_after_kill_9(tmp_path, case):
     task, settings, *_ = CASES[case]
@@ -99,7 +101,7 @@ class Imaginary(TorchFunctionMode):
 
 
 @pytest.mark.parametrize(
-    "case", ["ppo", "ppo on pixels", "lstm", "sac", "dqn, dueling and prioritised"]
+    "case", ["ppo", "ppo on pixels", "acktr", "lstm", "sac", "dqn, dueling and prioritised"]
 )
 def test_no_tensor_is_left_off_the_device(case):
     task, settings, *_ = CASES[case]

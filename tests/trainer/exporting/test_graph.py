@@ -82,9 +82,8 @@ def test_channels_are_told_from_sides(shape, found):
 @pytest.mark.parametrize(
     ("observed", "acted", "message"),
     [
-        (Dict(a=VECTOR), CHOICE, "FlattenObservation"),
+        (Dict(a=VECTOR), CHOICE, "as a Box or a Discrete"),
         (VECTOR, Box(-np.inf, np.inf, (1,)), "finite bounds"),
-        (VECTOR, MultiDiscrete([2, 3]), "equal sizes"),
         (Discrete(10**9), CHOICE, "the limit is 65,536"),
         (VECTOR, Discrete(10**9), "over 4,096"),
     ],

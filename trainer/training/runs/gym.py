@@ -40,7 +40,9 @@ class GymRun(Run):
         progress, options = self.progress, self.job.options
         if progress.steps < min(max(progress.test_due_steps, FIRST_TEST_STEPS), max_steps):
             return
-        row["test_return"] = mean = self._test_latest()
+        returns = (test := self._test_latest()).returns
+        row["test_return"] = mean = test.mean_return
+        row["test_least_return"], row["test_greatest_return"] = min(returns), max(returns)
         if self._goal_return is not None and mean >= self._goal_return:
             latest, seed = self.learner.deployed, [Stream.EARLY_STOP, options.seed, progress.steps]
             more = self._scores(latest, options.stop_episodes, seed)
@@ -48,7 +50,7 @@ class GymRun(Run):
             if progress.solved:
                 self.best = copy.deepcopy(latest)
 
-    def _test_latest(self) -> float:
+    def _test_latest(self) -> Scores:
         """On the same episodes every time, so that tests differ by their policies alone."""
         progress, latest, seed = self.progress, self.learner.deployed, self.job.options.seed
         test = self._scores(latest, TEST_EPISODES, [Stream.EARLY_STOP, seed], TEST_STEPS)
@@ -59,7 +61,7 @@ class GymRun(Run):
             self.best = copy.deepcopy(latest)
         gap = TRAINING_PER_TEST * sum(test.lengths)
         progress.test_due_steps = progress.steps + min(gap, max(progress.steps, USUAL_GAP_STEPS))
-        return test.mean_return
+        return test
 
     def _scores(self, actor: Actor, episodes: int, seed: list[int], steps: float = inf) -> Scores:
         network = Network(self._env.adapter.graph(actor).SerializeToString())
@@ -75,8 +77,12 @@ class GymRun(Run):
             self._test_latest()
         actor, steps = self.best or self.learner.deployed, 0 if interrupted else FINAL_STEPS
         final = self._scores(actor, GYM_EPISODES, [Stream.EVALUATION, 0], steps)
-        write_atomically(path, self.policy_file(final.stored(self.progress.solved)))
+        write_atomically(path, self.policy_file(self.evaluation_of(final)))
         return self.result(path, final, self.progress.solved, interrupted)
+
+    def evaluation_of(self, final: Scores) -> dict[str, Any]:
+        """For the policy file."""
+        return final.stored(self.progress.solved)
 
     def close(self) -> None:
         self._env.close()

@@ -83,7 +83,7 @@ def test_a_goal_that_the_user_set_and_missed_is_status_1_and_can_be_lowered(tmp_
 def test_a_run_cut_short_exports_what_it_learned_since_its_last_test(tmp_path, monkeypatch):
     def review(run, row, max_steps):
         if not run.progress.history:
-            row["test_return"] = run._test_latest()
+            row["test_return"] = run._test_latest().mean_return
 
     monkeypatch.setattr(GymRun, "review", review)
     result = train(GLIDE, tmp_path, settings=QUICK, steps=12_000, progress=False)

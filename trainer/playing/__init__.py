@@ -1,0 +1,1 @@
+"""`poise play`: a Gymnasium environment, played from the keyboard or at random."""
