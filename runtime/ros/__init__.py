@@ -1,0 +1,1 @@
+"""`poise ros`: a rig as a ROS node."""
