@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import rclpy
@@ -18,16 +19,22 @@ from runtime.ros.exchange import Reply
 from runtime.ros.node import JointStates
 
 THREADS, CLOSE_S = 8, 2.0
-LOCALHOST_ONLY = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_LOCALHOST_ONLY": "1"}
-OTHER_HOSTS = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER")
+FAST_DDS_PROFILE = Path(__file__).with_name("loopback.xml")
+
+
+def _keep_to_loopback() -> None:
+    for variable in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY"):
+        os.environ.pop(variable, None)
+    is_fast_dds = rclpy.get_rmw_implementation_identifier().startswith("rmw_fastrtps")
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SYSTEM_DEFAULT" if is_fast_dds else "LOCALHOST"
+    for name in ("FASTRTPS", "FASTDDS"):  # before its version 3, and since
+        os.environ[f"{name}_DEFAULT_PROFILES_FILE"] = str(FAST_DDS_PROFILE)
 
 
 class Ros2:
     def __init__(self, name: str, network: bool) -> None:
         if not network:
-            os.environ.update(LOCALHOST_ONLY)
-            for variable in OTHER_HOSTS:
-                os.environ.pop(variable, None)
+            _keep_to_loopback()
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         self._node = node = rclpy.create_node(name, start_parameter_services=False)
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)

@@ -182,7 +182,7 @@ class RigServer:
     def _learn(self, learn: Callable[[], Learned]) -> None:
         """It has the port to itself, so the rig must be homed again afterwards."""
         exchange = self.exchange
-        exchange.observation, exchange.ended = None, ""
+        exchange.observation, exchange.ended, exchange.message = None, "", ""
         self._reply(True, "Learning has started; the status will say how it ends.")
         try:
             learned = learn()
