@@ -105,7 +105,9 @@ class Imaginary(TorchFunctionMode):
 )
 def test_no_tensor_is_left_off_the_device(case):
     task, settings, *_ = CASES[case]
-    job, _ = new_job([task], settings | {"rollout_steps": 2, "batches": 1})
+    job, _ = new_job(
+        [task], settings | {"rollout_steps": 2} | ({"batches": 1} if "batches" in settings else {})
+    )
     env = GymVecEnv(job.environment, job.learning.envs, np.random.default_rng(0))
     with Imaginary():
         learner = job.algorithm.learner(job.learning, env.spaces, 0, "meta")
