@@ -13,7 +13,7 @@ import onnx
 
 from benchmarks.harness.scoring import print_heading, print_row
 from runtime import Policy
-from trainer.design.hand_over import without_hand_over
+from trainer.designing.hand_over import without_hand_over
 from trainer.evaluation.episodes import Stream, evaluator_of
 from trainer.evaluation.margins.search import find_margins
 from trainer.evaluation.scores import Scores

@@ -18,7 +18,7 @@ SPAN = re.compile(r"`([^`]+)`")
 FLAG = re.compile(r"(?<![\w-])--[a-z][\w-]*")
 CALL = re.compile(r"(?:^|[\s\\/])poise ([a-z][\w-]*)(.*)")
 OTHER_PROGRAM = re.compile(
-    r"\s*(\S*python|py|\S*pip|\S*pytest|ray|tensorboard|sudo|make|softwareupdate) "
+    r"\s*(\S*python3?|py|\S*pip|\S*pytest|ray|tensorboard|sudo|make|softwareupdate) "
 )
 
 

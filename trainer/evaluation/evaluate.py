@@ -1,6 +1,6 @@
 """`poise eval`, for a rig's policy or function, or a Gymnasium environment's policy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from runtime.policy.file import Policy, gym_metadata_of
@@ -15,7 +15,7 @@ from trainer.evaluation.episodes import FINAL_EPISODES, evaluator_of
 from trainer.evaluation.functions import FUNCTION_EPISODES, FunctionEvaluator
 from trainer.evaluation.video import episode_gif
 
-ONLY_RIGS = "--gif and --view show only rigs; leave them out."
+ONLY_RIGS = "--view shows only rigs; use --gif."
 
 
 def evaluate(
@@ -31,13 +31,15 @@ def evaluate(
     sink: Sink = LOG,
 ) -> Assessment:
     loaded = open_controller(controller, rig, task)
+    if gif:
+        check_output(gif, "--gif", ".gif")
     if isinstance(loaded, Policy) and gym_metadata_of(loaded) and not rig:
         from trainer.evaluation.gym import GYM_EPISODES, gym_evaluator_of
+        from trainer.evaluation.gym_video import gym_gif
 
-        if gif:
-            raise BadInput(ONLY_RIGS)
         with gym_evaluator_of(loaded, ids, variant) as on_gym:
-            return assess(on_gym, episodes or GYM_EPISODES, seed, sink=sink)
+            assessment = assess(on_gym, episodes or GYM_EPISODES, seed, sink=sink)
+        return _filmed(assessment, gif, lambda: gym_gif(loaded, on_gym.env.config, seed), sink)
     if ids or variant:
         raise BadInput("--env and --variant are for Gymnasium, and --rig for a rig's policy.")
     if isinstance(loaded, Policy):
@@ -45,12 +47,16 @@ def evaluate(
     else:  # margins take thousands of episodes, which it could play only one by one
         assert rig
         evaluator, margins = FunctionEvaluator.of(loaded, rig), False
-    if gif:
-        check_output(gif, "--gif", ".gif")
     assessment = assess(evaluator, episodes or FUNCTION_EPISODES, seed, margins, sink)
+    return _filmed(assessment, gif, lambda: episode_gif(evaluator, seed), sink)
+
+
+def _filmed(
+    assessment: Assessment, gif: Path | None, film: Callable[[], bytes], sink: Sink
+) -> Assessment:
     if gif:
         try:
-            write_atomically(gif, episode_gif(evaluator, seed))
+            write_atomically(gif, film())
             assessment.gif = gif
         except CannotRender as error:
             sink.on_warning(f"{gif} was not written. {error}")

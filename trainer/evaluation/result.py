@@ -15,7 +15,7 @@ class Evaluation(Shown):
     def __init__(self, assessment: Assessment) -> None:
         self._assessment, scores = assessment, assessment.policy
         self.success_rate, self.mean_return = scores.reported_rate, scores.mean_return
-        gif = {"gif": assessment.gif} if scores.on_rig else {}
+        gif = {"gif": assessment.gif} if scores.on_rig or assessment.gif else {}
         self.figures: dict[str, Any] = assessment.as_dict() | gif
 
     def summary(self) -> str:

@@ -33,7 +33,7 @@ Source = str | os.PathLike[str] | Rig
 Sources = Sequence[Source]
 MAX_BUFFER_GIB = 16
 RIG_KEYS = ("task", "hand_over", "horizon_s", "practice_s")
-GYM_KEYS = ("hold_return", *GymConfig.__struct_fields__[1:])
+GYM_KEYS = ("hold_return", "processes", *GymConfig.__struct_fields__[1:])
 # For DQN on a task that has none, as shares of the way from the dead band to max_duty.
 USUAL_LEVELS = (0.07, 0.2, 0.5, 1.0)
 

@@ -52,7 +52,11 @@ class Logs:
 def add_gif(folder: Path, gif: bytes, steps: int) -> None:
     """As an image that moves: torch's add_video would need moviepy to make the same."""
     value = {"tag": "episode", "image": {"encoded_image_string": gif, "colorspace": 3}}
-    _append(_new_events_file(folder), _event(step=steps, summary={"value": [value]}))
+    add_summary(folder, {"value": [value]}, steps)
+
+
+def add_summary(folder: Path, summary: Any, steps: int) -> None:
+    _append(_new_events_file(folder), _event(step=steps, summary=summary))
 
 
 def _new_events_file(folder: Path) -> Path:

@@ -33,6 +33,7 @@ class TrainOptions(Config, frozen=True):
     steps: Annotated[int, Meta(ge=1)] | None = None
     stop_at_return: float | None = None
     stop_episodes: Annotated[int, Meta(ge=2, le=10_000)] = 100
+    processes: Annotated[int, Meta(ge=1, le=256)] = 1
 
     def __post_init__(self) -> None:
         if self.format != SETTINGS_FORMAT:

@@ -11,7 +11,7 @@ from runtime.util import BadInput
 from trainer.training.job import GYM_KEYS, RIG_KEYS, Job, Sources, is_gym_id, new_job
 from trainer.training.options import Keys, TrainOptions, merged, picked
 
-CHANGEABLE = ("steps", "stop_at_return", "stop_episodes")
+CHANGEABLE = ("steps", "stop_at_return", "stop_episodes", "processes")
 
 
 def resumed_job(job: Job, sources: Sources, keys: Keys, out: Path) -> tuple[Job, list[Rig]]:

@@ -27,6 +27,7 @@ from trainer.training.logs import Logs
 from trainer.training.options import Keys, given_keys, keys_of, merged
 from trainer.training.resume import resumed_job
 from trainer.training.runs.gym import GymRun
+from trainer.training.runs.options import OptionsRun
 from trainer.training.runs.rigs import RigRun
 from trainer.training.runs.run import Run, TrainingResult
 from trainer.training.starting_policy import StartingPolicy
@@ -99,8 +100,10 @@ def new_run(
     rng = np.random.default_rng([Stream.TRAINING, options.seed, progress.steps])
     adr_steps = progress.adr_steps if options.adaptive else None
     if job.environment:
-        gym = GymVecEnv(job.environment, settings.envs, rng, adr_steps, options.hold_return or 1.0)
-        run: Run = GymRun(job, gym, out, progress, device)
+        more = adr_steps, options.hold_return or 1.0, options.processes
+        gym = GymVecEnv(job.environment, settings.envs, rng, *more)
+        kind = OptionsRun if options.algo == "options" else GymRun
+        run: Run = kind(job, gym, out, progress, device)
     else:
         task = rigs[0].task_name(options.task)
         env = RigVecEnv(rigs, task, settings.envs, rng, settings.practice_s, adr_steps)

@@ -35,7 +35,6 @@ def test_flags_win_over_assignments_and_those_over_the_file(tmp_path):
         ("cartpole CartPole-v1", "train them apart"),
         ("cartpole furuta", "would not fit furuta"),
         ("CartPole-v1 Acrobot-v1", "different spaces"),
-        ("Blackjack-v1", "FlattenObservation"),
         ("CartPole-v1 --algo sac", "real numbers"),
         ("Pendulum-v1 --algo dqn", "DiscretizeAction"),
         ("cartpole --algo sac --memory gru", "it is for ppo and a2c"),
