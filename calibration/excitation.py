@@ -20,7 +20,7 @@ from runtime.motion.pole_response import calm_pole, pole_of, pole_terms
 from runtime.motion.recovery import DOUBTFUL, halt, recover
 from runtime.rig.board_setup import top_speed
 from runtime.rig.loader import load_layers
-from runtime.robot.envelope import SafetyEnvelope
+from runtime.robot.envelope import LIGHT_ARM_SHARE, SafetyEnvelope
 from runtime.robot.operator import Operator
 from runtime.robot.robot import Robot, Tick
 from runtime.sinks import Sink
@@ -36,7 +36,6 @@ TURNING_LEVEL = 0.15  # the least with which a joint is turned back from an end
 WILD_SHARE = 0.45  # of its speed limit: a joint without a motor is driven no faster than this
 RMS_SHARE = 0.8  # of max_rms_duty
 GENTLER = 0.75  # after each trip of a guard
-LIGHT_ARM_SHARE = 0.75  # of the reach, as a swinging pole can drag such an arm against its brake
 HALTING_RAD_S = 3.0  # a pole that swings so fast can halt an arm against its motor
 PROVING_RAD = 0.3
 

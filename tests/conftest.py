@@ -3,6 +3,7 @@ import os
 # The workers fill the cores, and threads that spin for their turn slow everything many times over.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+import gc
 import shutil
 from pathlib import Path
 
@@ -10,6 +11,12 @@ import pytest
 from filelock import FileLock
 
 from runtime import load_rig
+
+
+def pytest_collection_finish():
+    """The collector need not look at torch and the tests again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

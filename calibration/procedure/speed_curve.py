@@ -12,7 +12,7 @@ from firmware_protocol.reference.board import RECOVERABLE
 from runtime.config.values import MAX_DEAD_BAND
 from runtime.motion.jog import go_to
 from runtime.rig.board_setup import jog_speed, stop_time_s
-from runtime.robot.envelope import SafetyEnvelope
+from runtime.robot.envelope import LIGHT_ARM_SHARE, SafetyEnvelope
 
 STAIR_DUTY, STAIR_S = 0.015, 0.16
 STAIRS_FROM = 0.03  # above the duty that starts it
@@ -60,6 +60,9 @@ class _Legs:
         self._calibrator, self._robot = calibrator, calibrator.robot
         self._m, self._delay_s, self.j = m, delay_s, self._robot.driven[m]
         self.joint, self._envelope = self._robot.joints[self.j], SafetyEnvelope(self._robot)
+        self._cruising = SafetyEnvelope(
+            self._robot, LIGHT_ARM_SHARE if self.joint.reverse_brake else 1.0
+        )
         self._least_ticks = LEAST_TICKS * self._envelope.stride_ticks
         self.points: Points = []
         self.braked_from = 0.0  # the highest speed so far
@@ -87,8 +90,11 @@ class _Legs:
         times_s, positions = [robot.tick.time_s], [robot.position(self.j)]
         while times_s[-1] < times_s[0] + seconds - 1e-6 or len(times_s) < self._least_ticks:
             # Once it has its speed, the speed itself says when the envelope is used up.
-            needed = effort if len(times_s) < self._least_ticks else math.ulp(0)
-            cramped = self._envelope.most_duty(self.j, direction) < needed
+            self._cruising.update()
+            if len(times_s) < self._least_ticks:
+                cramped = self._envelope.most_duty(self.j, direction) < effort
+            else:
+                cramped = not self._cruising.most_duty(self.j, direction)
             if robot.tick.state.fault or cramped or abs(self._envelope.speeds[self.j]) >= fastest:
                 break
             robot.drive_motor(self._m, direction * effort)

@@ -58,7 +58,10 @@ def policy_warnings(metadata: PolicyMetadata, rig: Rig) -> Iterator[str]:
             if not motor.acts_like(metadata.rig.settings.motors[name]):
                 yield f"The policy was trained for a bridge that acts unlike that of {name}."
     if metadata.evaluation.get("solved") is False:
-        yield "The policy's training ended before it had solved its task."
+        if metadata.provenance.get("steps") == 0:  # it was designed, or brought from elsewhere
+            yield "The policy failed its task on too many simulated rigs."
+        else:
+            yield "The policy's training ended before it had solved its task."
 
 
 def mismatches(trained: Settings, task_name: str, settings: Settings) -> Iterator[str]:

@@ -6,6 +6,7 @@ from runtime.rig.board_setup import stop_time_s, top_speed
 from runtime.robot.robot import Robot
 
 USED_REACH = 0.92
+LIGHT_ARM_SHARE = 0.75  # of that, as a swinging pole can drag such an arm against its brake
 USED_SPEED = 0.85
 HELD_RAD_S, HELD_SINE, HELD_S = 0.4, 0.1, 0.06
 QUIET_RAD_S, QUIET_COS = 1.0, 0.99

@@ -201,7 +201,7 @@ def test_a_joint_that_coasts_far_is_warned_of(tmp_path):
     assert load_rig(folder).settings.joints["arm"].stop_time_s > 0.4
 
 
-@pytest.mark.parametrize("seed", [0, 1], ids=["direct", "geared"])
+@pytest.mark.parametrize("seed", [0, 609], ids=["direct", "geared, with a heavy pole"])
 def test_a_furuta_is_measured_against_its_cable_and_keeps_a_short_stop(tmp_path, seed):
     truth = random_cabled_furuta(seed)
     hard, folder = bench(tmp_path, truth, seed=seed)

@@ -13,6 +13,7 @@ from runtime import Policy, load_rig
 from runtime.cli import main
 from runtime.policy.file import metadata_of
 from tests.released.results import TESTS
+from trainer.evaluation import episodes
 from trainer.workflows import bringup
 
 
@@ -61,8 +62,9 @@ def test_an_unknown_rig_balances_across_interruptions(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def trained(tmp_path):
+def trained(tmp_path, monkeypatch):
     """The rig and run of a bringup that has only its trial left to do."""
+    monkeypatch.setattr(episodes, "FINAL_EPISODES", 64)
     stored = shutil.copytree(TESTS / "stored/4", tmp_path / "stored")
     return str(stored / "rig"), stored / "run"
 
