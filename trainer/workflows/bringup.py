@@ -11,6 +11,7 @@ import msgspec
 
 from calibration.excitation import record_on
 from calibration.identification.identify import identify
+from calibration.measurements.slips import has_slipped
 from calibration.procedure.adjustments import (
     allow_reversals,
     ease_steppers,
@@ -25,6 +26,7 @@ from runtime.control.session import Session
 from runtime.faults import RigFault
 from runtime.link.ports import is_real, open_port
 from runtime.policy.file import Policy, metadata_of
+from runtime.recording.reader import Recording
 from runtime.recording.writer import set_aside
 from runtime.rig import Rig, load_rig
 from runtime.rig.calibration import CALIBRATION_FILE
@@ -228,16 +230,22 @@ class Bringup:
             follow_upright(load_rig(self._folder), log, self._sink)
             self._journal.training = self._basis("train")  # a better zero needs no other policy
             self._save_journal()
-            if result.passed:
+            lost_steps = LOST_STEPS in outcome.resets or (
+                result.trials < MAX_TRIALS
+                and has_slipped(load_rig(self._folder).settings, Recording(log))
+            )
+            if result.passed and not lost_steps:
                 return
             if result.trials == MAX_TRIALS:
                 missed = f"The trial missed its goal {MAX_TRIALS} times. {outcome.summary()}"
                 raise RigFault(outcome.fault) if outcome.fault else Failure(f"{missed}\nSee {log}.")
-            self._sink.on_message(f"The trial missed its goal. {outcome.summary()}")
+            verdict = "held, but its pole shows lost steps" if result.passed else "missed its goal"
+            self._sink.on_message(f"The trial {verdict}. {outcome.summary()}")
+            result.passed = False
             missed_log = set_aside(log) or log
             if stalled:  # through no fault of the policy's
                 continue
-            if LOST_STEPS in outcome.resets:
+            if lost_steps:
                 ease_steppers(load_rig(self._folder), self._sink)
                 logs.clear()  # their duties stand for other accelerations
             # A stepper may have slipped unseen. A design asks for less than a policy learns to.
@@ -247,7 +255,7 @@ class Bringup:
                 self._save_journal()
                 self._train()
                 continue
-            if LOST_STEPS not in outcome.resets:
+            if not lost_steps:
                 logs.append(missed_log)
                 self._identify_again(logs)
             self._train(again=True)

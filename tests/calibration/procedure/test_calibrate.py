@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from benchmarks.harness.emulator.board import EmulatedBoard
 from benchmarks.harness.plants.cartpole import Truth, random_truth
 from benchmarks.harness.plants.rig import (
     HardRig,
@@ -19,6 +20,7 @@ from calibration.cli import STEP_NAMES
 from calibration.procedure import steps
 from runtime import load_rig
 from runtime.cli import main
+from tests.firmware_protocol.tools import require_tools
 from tests.released.interface import assert_released_keys
 
 GOOD = '{"format": 1, "motors": {"drive": {"reversed": false}}}'
@@ -201,10 +203,14 @@ def test_a_joint_that_coasts_far_is_warned_of(tmp_path):
     assert load_rig(folder).settings.joints["arm"].stop_time_s > 0.4
 
 
-@pytest.mark.parametrize("seed", [0, 609], ids=["direct", "geared, with a heavy pole"])
+@pytest.mark.parametrize("seed", [0, 609], ids=["direct", "geared, on an Uno"])
 def test_a_furuta_is_measured_against_its_cable_and_keeps_a_short_stop(tmp_path, seed):
-    truth = random_cabled_furuta(seed)
-    hard, folder = bench(tmp_path, truth, seed=seed)
+    """The second one's pole goes over the top, and drags the arm on against its brake."""
+    truth, board = random_cabled_furuta(seed), {}
+    if seed:
+        require_tools()
+        board = {"board": lambda wiring, boot: EmulatedBoard(wiring)}
+    hard, folder = bench(tmp_path, truth, seed=seed, **board)
     assert scripted(hard, "calibrate", folder)[0] == 0
     assert reversals_of(folder) == truth.reversals
     assert scale_error(folder, truth) < 0.02  # the travel is entered to five degrees
