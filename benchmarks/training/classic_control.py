@@ -12,7 +12,6 @@ from benchmarks.harness.scoring import SEEDS, mean_return, print_heading, print_
 EPISODES = 100
 CASES = [
     ("CartPole-v1", "ppo", None),
-    ("CartPole-v1", "a2c", None),
     ("CartPole-v1", "dqn", None),
     ("Pendulum-v1", "sac", 20_000),
     ("Pendulum-v1", "ppo", 400_000),

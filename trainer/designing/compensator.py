@@ -28,9 +28,8 @@ class Compensator(NamedTuple):
     h: Floats
     k: Floats
     gains: dict[str, list[float]]  # for the user: by what each multiplies, for each motor
-    k_of: Callable[[Floats], Floats] | None = (
-        None  # k for other gains, (motors, gains); it is affine
-    )
+    # The k for other gains, of shape (motors, gains). It is affine.
+    k_of: Callable[[Floats], Floats] | None = None
 
 
 @dataclass(frozen=True)

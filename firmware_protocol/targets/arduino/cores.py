@@ -13,7 +13,7 @@ class Core(NamedTuple):
     edges_per_s: int
 
 
-AVR = Core("avr", 16_000_000, 20, 90_000)
+AVR = Core("avr", 16_000_000, 20, 70_000)  # an Uno begins to lose edges at 86,000 a second
 ESP32 = Core("esp32", 160_000_000, 40, 100_000)
 RP2040 = Core("rp2040", 125_000_000, 25, 100_000)
 STM32 = Core("stm32", 64_000_000, 25, 100_000)

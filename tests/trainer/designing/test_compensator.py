@@ -59,7 +59,7 @@ def test_the_margins_are_python_control_s():
 
 
 def test_the_filter_leaves_no_offset_from_a_wrong_zero_or_a_steady_force(plant):
-    f, g, h, k, _ = lqg.design(plant, Wishes(), tuning_for(plant))
+    f, g, h, k, *_ = lqg.design(plant, Wishes(), tuning_for(plant))
     (a, b, _, _), memory, duty = plant.discrete, np.zeros(len(f)), np.zeros(1)
     state, zero_rad, force_duty = np.zeros(len(a)), 0.01, 0.05
     for _ in range(6000):
