@@ -15,7 +15,6 @@ SPRINGINESS = 0.03  # of the travel: the most that a belt or a stop gives
 PRECISE_PACE = 0.25
 SETTLING_S = 0.1
 ALOFT_SINE = 0.1  # no bearing that lets a pole be balanced is so stiff
-WATCHING_S, LIVELY_RAD = 1.0, 0.6
 MOST_TRAVELS = 1.5
 SPINNING_TURNS, SPINNING_TIMEOUT_S = 10, 300.0  # a heavy pole on a good bearing spins for minutes
 NO_SWITCH = (
@@ -43,23 +42,23 @@ def home(robot: Robot, operator: Operator, by_hand: bool = False) -> None:
         home_between_ends(robot, j)
     if swept:
         check_shaken(robot)
+    hung = any(robot.joints[j].steps for j in placed)  # the operator has seen to that
     for j, how in homes.items():
         if how == "gravity":
             lifted = j in robot.driven and not by_hand
-            if not lifted and _only_flickered(robot, j):  # it might be stuck upright
+            if not (lifted or hung) and _only_flickered(robot, j):  # it might be stuck upright
                 robot.ask(operator, "let_hang", joint=robot.names[j])
             robot.set_zero(j, zero_from_gravity(robot, j, by_hand))
 
 
 def centre_by_hand(robot: Robot, operator: Operator, j: int) -> None:
-    if robot.joints[j].steps:  # it is free and unmeasured meanwhile, and a pole would drag it away
+    # It is free and unmeasured meanwhile, so a pole that swung or fell would drag it away unseen.
+    # One that is still may be stuck upright.
+    if robot.joints[j].steps:
         robot.hold(True)
-        with robot.tracing() as ticks:
-            robot.wait(WATCHING_S)
-        for k, pole in enumerate(robot.joints):
-            counts = [tick.counts[k] for tick in ticks]
-            if pole.hangs and max(counts) - min(counts) > LIVELY_RAD * pole.counts_per_unit:
-                robot.ask(operator, "let_hang", joint=robot.names[k])
+        for name, pole in robot.settings.joints.items():
+            if pole.hangs:
+                robot.ask(operator, "let_hang", joint=name)
     robot.ask(operator, "slide", joint=robot.names[j], to="centre")
     robot.set_zero(j, robot.tick.counts[j])
 

@@ -166,3 +166,17 @@ def test_a_dead_encoder_or_a_jam_stops_homing(tmp_path, edits, options, fault):
     with pytest.raises(RigFault) as stopped:
         homed(edited_rig(tmp_path, edits), options=options)
     assert stopped.value.name == fault
+
+
+def test_a_pole_is_let_hang_before_a_stepper_with_no_sensor_is_freed():
+    """One that is stuck upright is as still as one that hangs, but its fall would drag the arm."""
+    asked, port = [], virtual_port(load_rig("stepper_furuta"))
+    port.rig.plant.place(np.array([True]), np.array([[0.5, 0.0]]), np.zeros((1, 2)))
+    ask = port.ask
+    port.ask = lambda request, **details: asked.append(request) or ask(request, **details)
+    robot = Robot(load_rig("stepper_furuta").settings, port)
+    robot.start()
+    home(robot, port)
+    robot.read()
+    assert asked == ["let_hang", "slide"]
+    assert errors(robot, port.rig) == pytest.approx((0, 0), abs=0.05)
