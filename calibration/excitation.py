@@ -38,6 +38,9 @@ RMS_SHARE = 0.8  # of max_rms_duty
 GENTLER = 0.75  # after each trip of a guard
 HALTING_RAD_S = 3.0  # a pole that swings so fast can halt an arm against its motor
 PROVING_RAD = 0.3
+# Of every speed and acceleration, with a stepper that has no sensor. Its limits were found with the
+# pole hanging, and a whirling pole could make it slip unseen.
+UNSENSED_SHARE = 0.6
 
 
 @dataclass
@@ -85,6 +88,7 @@ class Excitation(Agent):
         rng, period_s = np.random.default_rng(0), 1 / robot.settings.board.rate_hz
         self._steps = [_Steps(m, robot.names.index(m.joint), rng, period_s) for m in robot.motors]
         self._free = [j for j in range(len(robot.joints)) if j not in robot.driven]
+        self._share = UNSENSED_SHARE if any(joint.steps for joint in robot.joints) else 1.0
 
     def prepare(self) -> None:
         self._strength = GENTLER**self._trips
@@ -102,17 +106,19 @@ class Excitation(Agent):
         self._elapsed_s = tick.time_s - self._began_s
         if self._elapsed_s >= self._left_s:
             raise Terminated
-        wild = any(abs(envelope.speeds[j]) > WILD_SHARE * joints[j].max_speed for j in self._free)
+        share, speeds = self._share, envelope.speeds
+        wild = any(abs(speeds[j]) > share * WILD_SHARE * joints[j].max_speed for j in self._free)
         warmth = min(0.3 + 0.7 * self._elapsed_s / WARM_UP_S, 1.0)
         strength, duties = 0.0 if wild else self._strength * warmth, []
         for m, steps in enumerate(self._steps):
             duty = steps.duty(tick.time_s, strength, envelope)
-            joint, speed = joints[steps.joint], envelope.speeds[steps.joint]
+            joint, speed = joints[steps.joint], speeds[steps.joint]
             # A gentle step would not turn such a joint back in time.
             if joint.reverse_brake and not envelope.most_duty(steps.joint, 1 if speed > 0 else -1):
                 duty = opposing_duty(joint, steps.motor, speed) or duty
             if m in settings.steppers:  # for which the steps are of speed
-                duty = envelope.stepper_duty(m, duty * top_speed(settings, settings.steppers[m]))
+                speed = share * duty * top_speed(settings, settings.steppers[m])
+                duty = min(max(envelope.stepper_duty(m, speed), -share), share)
             duties.append(round(duty * FULL_DUTY))
         return duties
 

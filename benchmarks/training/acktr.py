@@ -3,28 +3,13 @@
 Run from the repository's root: python -m benchmarks.training.acktr
 """
 
-import tempfile
+from benchmarks.training.classic_control import compare
 
-import gymnasium
-
-from benchmarks.harness.scoring import SEEDS, mean_return, print_heading, print_row, timed_training
-
-EPISODES, GOALS = 100, {"CartPole-v1": 475, "Pendulum-v1": -200}
-
-
-def main() -> None:
-    print_heading("Environment", "Algorithm", "Return, by seed", "Steps, thousands", "Seconds")
-    for name, goal in GOALS.items():
-        for algo in ("acktr", "a2c"):
-            found, settings = [], {"algo": algo, "stop_at_return": goal}
-            for seed in SEEDS:
-                with tempfile.TemporaryDirectory() as out:
-                    result, seconds = timed_training(name, out, seed=seed, settings=settings)
-                    score = mean_return(result.policy, gymnasium.make(name), EPISODES)
-                found.append((score, result.steps / 1000, seconds))
-            cells = (", ".join(f"{x:.0f}" for x in column) for column in zip(*found, strict=True))
-            print_row(name, algo.upper(), *cells)
-
+CASES = [
+    (name, algo, {"settings": {"stop_at_return": goal}})
+    for name, goal in {"CartPole-v1": 475, "Pendulum-v1": -200}.items()
+    for algo in ("acktr", "a2c")
+]
 
 if __name__ == "__main__":
-    main()
+    compare(CASES)

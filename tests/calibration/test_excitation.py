@@ -4,6 +4,7 @@ import pytest
 from benchmarks.harness.plants.cartpole import Truth
 from benchmarks.harness.plants.rig import HardRig, user_folder
 from benchmarks.harness.plants.scripted import scripted
+from benchmarks.harness.plants.stepper import random_stepper_furuta
 from benchmarks.harness.rigs import read_rows, rig_folder, two_motor_rig, virtual_port
 from calibration.excitation import excite
 from firmware_protocol.protocol.messages import Fault, Mode
@@ -39,6 +40,18 @@ def test_a_recording_is_rich_and_stays_off_the_stops(tmp_path, truth):
     assert min(duty) < -0.5 < 0.5 < max(duty)
     assert hard.plant.hardest_impact_m_s < 0.3
     assert hard.duties == [0]
+
+
+def test_a_heavy_pole_is_not_whirled_until_a_stepper_with_no_sensor_slips(tmp_path):
+    hard = HardRig(tmp_path / "truth", truth := random_stepper_furuta(615))
+    toml, log = user_folder(tmp_path / "rig", truth) / "rig.toml", tmp_path / "log.csv"
+    limits = "max_speed_rad_s = 9.9\nmax_acceleration_rad_s2 = 91\n"  # which calibration finds
+    toml.write_text(toml.read_text().replace("stepper = ", f"{limits}stepper = "))
+    assert scripted(hard, "record", toml, "--out", log, "--uncalibrated")[0] == 0
+    assert (
+        np.ptp([float(row["pole_rad"]) for row in read_rows(log) if row["phase"] == "excite"]) > 2
+    )
+    assert (hard.plant.slipped_ms, hard.plant.hardest_impact_m_s) == (0, 0)
 
 
 def test_an_uncalibrated_rig_is_not_driven(tmp_path):
