@@ -18,6 +18,8 @@ STOPPING_SHARE = 0.6  # of the stop time: a move ends this early, and brakes the
 
 # Homing by gravity
 REST_S = 1.5  # longer than half the period of any pole that fits in a room
+# Half the period of a pole of 1 cm. What is quicker is a shake, as when a stepper is switched on.
+QUICKEST_SWING_S = 0.08
 SETTLE_TIMEOUT_S = 60.0
 AGREEMENT_RAD = 0.004  # between two estimates of a swing's centre
 MAX_DRIFT_RAD = math.radians(3)

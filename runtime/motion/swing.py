@@ -2,7 +2,7 @@
 
 import math
 
-from firmware_protocol.onboard.motion import AGREEMENT_RAD, REST_S
+from firmware_protocol.onboard.motion import AGREEMENT_RAD, QUICKEST_SWING_S, REST_S
 
 
 class SwingCentre:
@@ -13,7 +13,7 @@ class SwingCentre:
         self._turn = math.tau * counts_per_rad
         self._tolerance = max(1.0, AGREEMENT_RAD * counts_per_rad)
         self._turning_points: list[int] = []
-        self._direction = 0
+        self._direction, self._turned_s = 0, time_s
         self._furthest = count  # in the present direction
         self._anchor, self._anchor_s = count, time_s
         self._resting_sum = self._resting_ticks = 0
@@ -31,8 +31,11 @@ class SwingCentre:
         if shift * self._direction > 0:
             self._furthest = count
         elif abs(shift) > self._flicker:
-            if self._direction:
+            if time_s - self._turned_s < QUICKEST_SWING_S:
+                self._turning_points = []
+            elif self._direction:
                 self._turning_points = [*self._turning_points[-3:], self._furthest]
+            self._turned_s = time_s
             self._direction, self._furthest = (1 if shift > 0 else -1), count
             return self._centre()
         return None

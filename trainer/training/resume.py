@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from runtime.rig import Rig
 from runtime.util import BadInput
@@ -27,6 +27,8 @@ def resumed_job(job: Job, sources: Sources, keys: Keys, out: Path) -> tuple[Job,
     for what, before in _fixed_parts(job).items():
         if now[what] != before:
             raise _refusal(out, what)
+    if resumed.learning == job.learning:  # in their old order, so that the policy's bytes stay
+        resumed = replace(resumed, settings=job.settings)
     return resumed, rigs
 
 

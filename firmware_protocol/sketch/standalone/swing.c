@@ -10,7 +10,7 @@ static struct {
     int32_t resting_sum;
     int16_t resting_ms;
     int8_t direction;
-    uint8_t known;
+    uint8_t known, turned_ms;  // the second is the time since it turned, up to a limit
 } swing;
 
 void swing_begin(int32_t count) {
@@ -18,7 +18,7 @@ void swing_begin(int32_t count) {
     swing.anchor = swing.furthest = 0;
     swing.resting_sum = swing.resting_ms = 0;
     swing.direction = 0;
-    swing.known = 0;
+    swing.known = swing.turned_ms = 0;
 }
 
 static bool rests(int32_t count, uint32_t flicker, int32_t *centre) {
@@ -48,13 +48,17 @@ static bool swings_evenly(int32_t turn, int32_t agreement, int32_t *centre) {
 
 static bool turns(int32_t count, uint32_t flicker) {
     int32_t shift = count - swing.furthest;
+    if (swing.turned_ms < QUICKEST_SWING_MS) swing.turned_ms++;
     if (shift * swing.direction > 0) swing.furthest = count;
     if (shift * swing.direction > 0 || magnitude(shift) <= flicker) return false;
-    if (swing.direction) {
+    if (swing.turned_ms < QUICKEST_SWING_MS) {
+        swing.known = 0;
+    } else if (swing.direction) {
         for (uint8_t i = 1; i < POINTS; i++) swing.turning_points[i - 1] = swing.turning_points[i];
         swing.turning_points[POINTS - 1] = swing.furthest;
         if (swing.known < POINTS) swing.known++;
     }
+    swing.turned_ms = 0;
     swing.direction = shift > 0 ? 1 : -1;
     swing.furthest = count;
     return swing.known == POINTS;

@@ -23,3 +23,9 @@ def test_the_centre_is_found_at_any_size_phase_and_decay(size, phase, pace, deca
 
 def test_a_spinning_joint_has_no_centre():
     assert centre_of(lambda t: 2000 * t + 300 * math.sin(6 * t)) is None
+
+
+def test_a_shake_is_not_taken_for_a_swing():
+    """A stepper that has just been switched on rings, and shakes its pole wherever that is."""
+    found = centre_of(lambda t: 77 + 30 * math.cos(3 * t) + (t < 0.2) * 9 * (-1) ** round(50 * t))
+    assert abs(found - 77) <= 1.5
