@@ -19,6 +19,17 @@ def pytest_collection_finish():
     gc.set_threshold(20_000)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def add_video():
+    """Training draws no GIF, which takes seconds. This gives the method that would."""
+    from trainer.training.runs.rigs import RigRun
+
+    with pytest.MonkeyPatch.context() as patch:
+        method = RigRun.add_video
+        patch.setattr(RigRun, "add_video", lambda run, sink: None)
+        yield method
+
+
 @pytest.fixture(scope="session")
 def cartpole():
     return load_rig("cartpole")

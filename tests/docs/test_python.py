@@ -27,7 +27,6 @@ SHORTCUTS = {
 }
 MORE_SHORTCUTS = {
     "trainer.training.train.RIG_STEPS": 1,
-    "trainer.training.runs.rigs.RigRun.add_video": lambda run, sink: None,
     "trainer.quantising.quantise.TEST_EPISODES": 4,
     "trainer.quantising.quantise.FINAL_EPISODES": 4,
     "trainer.quantising.quantise.ENOUGH_LOSS": 1.0,

@@ -29,7 +29,6 @@ from runtime.recording.reader import Recording
 from sim.virtual.options import parse_options
 from sim.virtual.port import VirtualPort
 from trainer.finetuning.methods import cloning, direct, refit
-from trainer.training.runs.rigs import RigRun
 
 HEAVY = replace(Truth(), pole_m=0.55, tip_kg=0.1)
 PLACED = {'home = "switch"': 'home = "here"'}  # which saves the sweep from end to end
@@ -67,7 +66,6 @@ def test_a_changed_rig_is_restored_across_interruptions(
     """And on the way, on a desktop with no port."""
     monkeypatch.setattr(refit, "STEPS", 230_000)
     monkeypatch.setattr(refit, "FINAL_EPISODES", 32)
-    monkeypatch.setattr(RigRun, "add_video", lambda *_: None)
     run, out = trained_policy.parent, tmp_path / "out"
     folder = rig_folder(tmp_path / "rig", lasting("swingup", 7))
     hard, before = HardRig(tmp_path / "truth", HEAVY), contents(run) | contents(folder)
