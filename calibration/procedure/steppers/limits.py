@@ -62,7 +62,8 @@ def _search(runs: "_Runs", most: Limits) -> Limits | None:
     accelerations = list(takewhile(lambda share: passes(SPEEDS[0], share), ACCELERATIONS))
     if not accelerations:
         return None
-    speed, *faster = SPEEDS
+    # A joint that stalls coasts, and with no sensor or switch nothing keeps it from its stop.
+    speed, *faster = (share for share in SPEEDS if share <= USEFUL.speed or not runs.by_pole_alone)
     acceleration = accelerations[-1]
     while faster:
         if passes(faster[0], TRIED_ACCELERATION * accelerations[-1]):
@@ -87,6 +88,7 @@ class _Runs:
         self.judges = [f"its {joint.sensor.KEY}"] * (not joint.steps)
         self.judges += ["its switches"] * self._by_switch
         self.judges += [] if self._pole is None else [f"the {self._robot.names[self._pole]}"]
+        self.by_pole_alone = bool(joint.steps) and not self._by_switch
 
     def passes(self, limits: Limits) -> bool:
         """It leaves the rig homed, and at limits that have passed."""

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.harness.plants.rig import HardRig, directions_agree, sensed_reversals, user_folder
 from benchmarks.harness.plants.scripted import scripted
-from benchmarks.harness.plants.stepper import random_stepper_cartpole
+from benchmarks.harness.plants.stepper import random_stepper_cartpole, random_stepper_furuta
 from runtime import load_rig
 
 SWITCHED, WITH_ENCODER, BLIND = (random_stepper_cartpole(seed) for seed in (0, 6, 2))
@@ -42,6 +42,13 @@ def test_by_the_pole_alone_a_weak_motor_gets_limits_that_it_keeps(tmp_path):
     hard.plant.slipped_ms = 0
     assert scripted(hard, "record", folder, "--out", tmp_path / "log.csv", "--seconds", 8)[0] == 0
     assert (hard.plant.slipped_ms, hard.plant.hardest_impact_m_s) == (0, 0)
+
+
+def test_an_arm_with_no_sensor_is_not_tried_at_speeds_from_which_it_coasts_to_its_stop(tmp_path):
+    hard, folder = bench(tmp_path, random_stepper_furuta(622))
+    status, lines = scripted(hard, "calibrate", folder)
+    assert (status, hard.plant.hardest_impact_m_s) == (0, 0)
+    assert 4 < lines[-1]["steps"]["motor"]["drive"]["max_speed_rad_s"] < 7
 
 
 @pytest.mark.parametrize("truth", [BLIND, WITH_ENCODER], ids=["by the pole", "by its encoder"])
