@@ -96,6 +96,8 @@ def tried(hard: TimedRig, policy: Path, folder: Path) -> list[str]:
     run = scripted(hard, "run", policy, "--rig", folder, "--seconds", RUN_S)[1][-1]
     if run.get("upright_s", 0) < HELD_S or run["resets"] or run["fault"]:
         return [f"FAILED ({run.get('fault') or ', '.join(run.get('resets', [])) or 'fell'})"]
+    if hard.plant.truth.template == "pendulum":  # it has no cart or arm to wander
+        return ["held"]
     first, end = (1000 * (at_s - RUN_S) // SAMPLE_MS for at_s in STILL_S)
     places, duties = np.transpose(hard.samples[first:end])
     places_mm = 1000 * places * getattr(hard.plant.truth, "arm_m", 1)
