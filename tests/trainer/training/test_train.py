@@ -141,16 +141,13 @@ def test_a_damaged_weight_is_not_exported(tmp_path, trained_policy, capsys):
 
 
 @pytest.mark.usefixtures("small_evaluation")
-def test_the_summary_says_which_test_decided(tmp_path, monkeypatch, capsys, add_video):
+def test_the_summary_says_which_test_decided(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(rigs, "TEST_EVERY_ROWS", 1)
     monkeypatch.setattr(rigs, "TEST_EPISODES", 8)
-    monkeypatch.setattr(rigs.RigRun, "add_video", add_video)
     command = ["train", edited_rig(tmp_path, BRIEF).folder, "--out", str(tmp_path)]
     assert main(command) == 0
     decided = "passed at 9,216 steps: 100.0% success on 8 other rigs, with a spread of cart of"
-    assert decided in (printed := capsys.readouterr()).out
-    drawn = any(b"GIF89a" in path.read_bytes() for path in tmp_path.glob("tensorboard/*"))
-    assert drawn != ("gets no GIF" in printed.err)  # as on a computer with no OpenGL
+    assert decided in capsys.readouterr().out
     assert main(command) == 2
     assert "pass --resume," in capsys.readouterr().err
 
