@@ -117,8 +117,8 @@ class Excitation(Agent):
             if joint.reverse_brake and not envelope.most_duty(steps.joint, 1 if speed > 0 else -1):
                 duty = opposing_duty(joint, steps.motor, speed) or duty
             if m in settings.steppers:  # for which the steps are of speed
-                speed = share * duty * top_speed(settings, settings.steppers[m])
-                duty = min(max(envelope.stepper_duty(m, speed), -share), share)
+                target = share * duty * top_speed(settings, settings.steppers[m])
+                duty = min(max(envelope.stepper_duty(m, target), -share), share)
             duties.append(round(duty * FULL_DUTY))
         return duties
 

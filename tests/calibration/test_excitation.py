@@ -45,7 +45,7 @@ def test_a_recording_is_rich_and_stays_off_the_stops(tmp_path, truth):
 def test_a_heavy_pole_is_not_whirled_until_a_stepper_with_no_sensor_slips(tmp_path):
     hard = HardRig(tmp_path / "truth", truth := random_stepper_furuta(615))
     toml, log = user_folder(tmp_path / "rig", truth) / "rig.toml", tmp_path / "log.csv"
-    limits = "max_speed_rad_s = 9.9\nmax_acceleration_rad_s2 = 91\n"  # which calibration finds
+    limits = "max_speed_rad_s = 9.9\nmax_acceleration_rad_s2 = 91\n"  # safe while the pole hangs
     toml.write_text(toml.read_text().replace("stepper = ", f"{limits}stepper = "))
     assert scripted(hard, "record", toml, "--out", log, "--uncalibrated")[0] == 0
     assert (

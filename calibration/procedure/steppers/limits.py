@@ -164,5 +164,5 @@ class _Runs:
     def _home_again(self) -> None:
         if self._by_switch:
             self._has_slipped()
-        elif self._joint.steps and self._joint.travel:
+        elif self.by_pole_alone and self._joint.travel:
             homing.centre_by_hand(self._robot, self._calibrator.session.operator, self._j)
