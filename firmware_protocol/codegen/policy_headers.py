@@ -103,13 +103,11 @@ def _law_lines(law: Law) -> list[str]:
 
 
 def standalone_header(standalone: StandaloneConfig) -> str:
-    held, within = standalone.upright or (-1, 0)
     values = dict(_in_integers(*constant) for constant in constants_of(motion).items())
     values |= {f"HOME_{home.name}": home.value for home in Home} | {
         "NO_MOTOR": NO_MOTOR,
         "ENDS": len(standalone.ends),
-        "HELD_JOINT": held,
-        "HELD_WITHIN": within,
+        "HELD": int(bool(standalone.upright)),
         "MAX_RESETS": standalone.max_resets,
         "AUTOSTART": int(standalone.autostart),
     }
@@ -121,6 +119,7 @@ def standalone_header(standalone: StandaloneConfig) -> str:
         "STEPPER_CONFIGS": map(_fields, standalone.steppers),
         "MECHANICS": standalone.mechanics,
         "ENDS": standalone.ends,
+        "HELD": standalone.upright,
     }
     return header("standalone_config", [*defines(values), *starmap(_table, tables.items())])
 

@@ -53,6 +53,6 @@ class StandaloneConfig:
     steppers: tuple[ConfigureStepper, ...]
     mechanics: tuple[Mechanics, ...]
     ends: tuple[SourceLimit, ...]
-    upright: tuple[int, int] | None  # the joint that a person holds first, and within what angle
+    upright: tuple[int, ...]  # the angle of each joint within which an episode may start
     max_resets: int
     autostart: bool

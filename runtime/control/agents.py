@@ -22,7 +22,7 @@ from runtime.robot.operator import Operator
 from runtime.robot.robot import Robot, Tick
 from runtime.robot.round_trip import refuse_slow_link
 from runtime.signals.observation import ScalarObserver
-from runtime.task.conditions import ScalarConditions
+from runtime.task.conditions import Conditions, ScalarConditions
 from runtime.util import BadInput
 from runtime.util.deadline import Caller, Overdue
 
@@ -50,7 +50,8 @@ class TaskAgent(Agent):
         setpoints: Callable[[], Sequence[float]],
     ) -> None:
         self._robot, self._operator, self._setpoints = robot, operator, setpoints
-        self.start, self._conditions = start_of(task), ScalarConditions(rig, task, goals)
+        self.start = start_of(task, Conditions(rig, task))
+        self._conditions = ScalarConditions(rig, task, goals)
         self._reset()
         # A function of the user's that fails should do so before a motor moves.
         self._conditions.on_target(*self._seen)

@@ -15,6 +15,7 @@ from runtime.motion.recovery import DOUBTFUL, halt
 from runtime.rig import Task
 from runtime.robot.duty_budget import DutyBudget
 from runtime.robot.listener import Listener
+from runtime.task.conditions import Conditions
 
 # Of play between checks of the zeros. A person who raises the pole should seldom wait for one.
 ZERO_CHECK_S, HELD_ZERO_CHECK_S = 25.0, 120.0
@@ -25,7 +26,7 @@ class Practice:
 
     def __init__(self, session: Session, task: Task, swings: Sequence[Swing]) -> None:
         self._robot, self._operator = session.robot, session.operator
-        self._swings, self.start = swings, start_of(task)
+        self._swings, self.start = swings, start_of(task, Conditions(session.rig, task))
         self.budget, self.listener = DutyBudget(session.robot.settings), Listener(session.robot)
         self.played_s = 0.0
 
@@ -38,7 +39,7 @@ class Practice:
 
     def get_ready(self, for_policy: bool = True) -> None:
         """Homes the rig the first time, and only recentres it after that."""
-        robot, held = self._robot, self.start.task.start_upright
+        robot, held = self._robot, self.start.task.held
         if None in robot.zeros:
             self.start.home(robot, self._operator, by_hand=False)
         else:
@@ -46,7 +47,8 @@ class Practice:
         check_due = for_policy and self.played_s > (HELD_ZERO_CHECK_S if held else ZERO_CHECK_S)
         if held and (check_due or not for_policy):  # its holder may well have caught it
             robot.phase = "waiting"
-            robot.ask(self._operator, "let_hang", joint=held.joint)
+            for name in held:
+                robot.ask(self._operator, "let_hang", joint=name)
         robot.phase = "reset"
         if check_due:
             self.played_s = 0.0

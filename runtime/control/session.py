@@ -45,7 +45,7 @@ class Session:
         self.robot = Robot(rig.settings, port, self._on_tick)
         self.robot.stopped = sink.wants_stop
         self.sink, self._sinks = sink, [sink, ClockWatch(port.now_s, sink.on_warning)]
-        self._rig, self._port, self._must_confirm = rig, port, confirm
+        self.rig, self._port, self._must_confirm = rig, port, confirm
         # No person can reach a virtual rig, so its port brings an operator of its own.
         self.operator = port if isinstance(port, Operator) else self._user
         if isinstance(port, Operator) and getattr(operator, "rehearses", False):
@@ -62,7 +62,7 @@ class Session:
     def connected(self, tolerate: Sequence[Fault] = ()) -> Iterator[Robot]:
         """Afterwards the motors are off, and the port and the recording are closed."""
         fault = None
-        self.sink.on_connect(self._rig.settings)
+        self.sink.on_connect(self.rig.settings)
         gc.freeze()  # a full collection of all that torch has loaded would outlast the watchdog
         try:
             with closing(self._port), ExitStack() as stack:
@@ -99,7 +99,7 @@ class Session:
 
     def trust_board(self) -> None:
         """Has such a board prove itself, unless it did so in the rig's calibration."""
-        if self._rig.settings.board.fqbn and not (self._rig.calibrated or self.virtual):
+        if self.rig.settings.board.fqbn and not (self.rig.calibrated or self.virtual):
             _ = self.proof
 
     def confirm(self) -> None:
@@ -112,7 +112,7 @@ class Session:
     def record_to(self, log: Path, goals: Mapping[str, str] | None = None) -> None:
         if earlier := set_aside(log):
             self.sink.on_message(f"The earlier {log.name} is now {earlier.name}.")
-        self._recording = RecordingWriter(log, self._rig.settings, goals, self.virtual)
+        self._recording = RecordingWriter(log, self.rig.settings, goals, self.virtual)
 
     def end_recording(self, fault: str | None = None) -> None:
         """Only while disarmed, as it waits for the disk."""

@@ -1,21 +1,24 @@
 """How a task's episodes start and recover: on the rig, and in simulation."""
 
-import math
+import logging
 from typing import NamedTuple
 
 import numpy as np
 
 from firmware_protocol.onboard.motion import STEADY_S
+from runtime.control.readiness import first_obstacle
 from runtime.motion import homing, recovery
 from runtime.motion.grasp import grasp
 from runtime.rig import Settings, Task
 from runtime.robot.operator import Operator
 from runtime.robot.robot import Robot
+from runtime.task.conditions import Conditions
 from runtime.util.arrays import Floats
 
 START_SPREAD = 0.1  # of a joint's reach, or in radians
 NEAR_GOAL_RAD = 0.25
 FINGER_SPREAD_M = 0.001
+PATIENCE_S = 2.0  # after which a wait says what it waits for
 
 
 class StartRanges(NamedTuple):
@@ -30,8 +33,8 @@ class StartRanges(NamedTuple):
 class EpisodeStart:
     """From rest: each joint with ends is centred, and each free one hangs."""
 
-    def __init__(self, task: Task) -> None:
-        self.task = task
+    def __init__(self, task: Task, conditions: Conditions | None = None) -> None:
+        self.task, self._conditions, self._held = task, conditions, list(task.held)
 
     def home(self, robot: Robot, operator: Operator, by_hand: bool) -> None:
         """Before the first episode. `by_hand` never drives a motor."""
@@ -66,39 +69,48 @@ class EpisodeStart:
 
 
 class HeldUpright(EpisodeStart):
-    """The operator holds a joint upright, and lets go once the policy has it."""
+    """The operator holds joints upright, and lets go once the policy has them."""
 
     def prepare(self, robot: Robot, operator: Operator, by_hand: bool) -> None:
         super().prepare(robot, operator, by_hand)
-        held = self.task.start_upright
-        assert held
-        robot.phase = "waiting"
-        operator.ask("hold_upright", joint=held.joint)
+        robot.phase, self._held = "waiting", list(self.task.held)
+        for name in self._held:
+            operator.ask("hold_upright", joint=name)
         self.wait_until_ready(robot, operator)
 
     def wait_until_ready(self, robot: Robot, operator: Operator) -> None:
-        held, steady_since_s = self.task.start_upright, robot.tick.time_s
-        assert held
+        steady_s = hindered_s = robot.tick.time_s
+        obstacle, told = None, set[str]()
 
-        def is_held() -> bool:
-            nonlocal steady_since_s
-            tilt_rad = math.remainder(robot.position(robot.names.index(held.joint)), math.tau)
-            if abs(math.degrees(tilt_rad)) > held.within_deg:
-                steady_since_s = robot.tick.time_s
-            return operator.done() and robot.tick.time_s - steady_since_s >= STEADY_S
+        def is_ready() -> bool:
+            nonlocal obstacle, steady_s, hindered_s
+            now_s, answered = robot.tick.time_s, operator.done()
+            if not (found := first_obstacle(robot, self.task, self._held, self._conditions)):
+                hindered_s = now_s
+                return answered and now_s - steady_s >= STEADY_S
+            steady_s, obstacle = now_s, found
+            if answered and now_s - hindered_s >= PATIENCE_S and found.wanted not in told:
+                told.add(found.wanted)
+                hindered_s = now_s
+                logging.getLogger(__name__).warning("Waiting for %s.", found)
+                name = found.joint
+                if name and name not in self._held and robot.settings.joints[name].hangs:
+                    self._held.append(name)  # it would never get there by itself
+                    operator.ask("hold_upright", joint=name)
+            return False
 
-        robot.wait_for_operator(is_held, "hold_upright")
+        robot.wait_for_operator(is_ready, "hold_upright", lambda: obstacle)
 
     def begin(self, operator: Operator) -> None:
-        assert self.task.start_upright
-        operator.ask("release", joint=self.task.start_upright.joint)
+        for name in self._held:
+            operator.ask("release", joint=name)
 
     def ranges(self, settings: Settings) -> StartRanges:
         assert self.task.start_upright
         rest, spread, widest, fastest = ranges = super().ranges(settings)
-        j = list(settings.joints).index(self.task.start_upright.joint)
-        rest[j], spread[j] = 0.0, np.radians(self.task.start_upright.within_deg)
-        widest[j], fastest[j] = 3 * spread[j], 0.1 * fastest[j]
+        held = list(map(list(settings.joints).index, self.task.held))
+        rest[held], spread[held] = 0.0, np.radians(self.task.start_upright.within_deg)
+        widest[held], fastest[held] = 3 * spread[held], 0.1 * fastest[held]
         return ranges
 
 
@@ -123,7 +135,8 @@ class GraspingThenHeld(HeldUpright, Grasping):
     """The fingers close first."""
 
 
-def start_of(task: Task) -> EpisodeStart:
+def start_of(task: Task, conditions: Conditions | None = None) -> EpisodeStart:
+    """On a rig, give the task's `conditions`, so that it waits while an ending holds."""
     if task.grasp:
-        return GraspingThenHeld(task) if task.start_upright else Grasping(task)
-    return HeldUpright(task) if task.start_upright else EpisodeStart(task)
+        return (GraspingThenHeld if task.start_upright else Grasping)(task, conditions)
+    return (HeldUpright if task.start_upright else EpisodeStart)(task, conditions)

@@ -43,10 +43,6 @@ def standalone_config(
                 f"Nobody would centre {name} before an autostart; "
                 "give it another home, or use a start button."
             )
-    upright = None
-    if start := own.start_upright:
-        within = round(math.radians(start.within_deg) * ANGLE_PER_RAD)
-        upright = list(settings.joints).index(start.joint), within
     return StandaloneConfig(
         joints=tuple(joint_configs(settings)),
         motors=tuple(motor_configs(settings)),
@@ -55,10 +51,18 @@ def standalone_config(
         steppers=tuple(stepper_configs(settings)),
         mechanics=tuple(_mechanics(settings, name) for name in settings.joints),
         ends=tuple(_limit(end, trained, settings) for end in own.ends),
-        upright=upright,
+        upright=tuple(_starting_angle(own, name) for name in settings.joints) if own.held else (),
         max_resets=settings.safety.max_resets,
         autostart=autostart,
     )
+
+
+def _starting_angle(task: Task, name: str) -> int:
+    """No episode starts while an ending holds."""
+    limits_deg = [end.beyond_deg for end in task.ends if end.joint == name and end.beyond_deg]
+    if task.start_upright and name in task.held:
+        limits_deg.append(task.start_upright.within_deg)
+    return round(math.radians(min([*limits_deg, 180])) * ANGLE_PER_RAD)
 
 
 def _mechanics(settings: Settings, name: str) -> Mechanics:

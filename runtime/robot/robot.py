@@ -209,12 +209,15 @@ class Robot:
         yield
         self._waited_s += self.read().time_s - asked_s
 
-    def wait_for_operator(self, done: Callable[[], bool], request: str) -> None:
+    def wait_for_operator(
+        self, done: Callable[[], bool], request: str, awaited: Callable[[], object] = str
+    ) -> None:
         give_up_s = self.tick.time_s + motion.OPERATOR_TIMEOUT_S
         while not done():
             if self.read().time_s > give_up_s:
                 minutes = motion.OPERATOR_TIMEOUT_S / 60
                 problem = f"the request `{request}` was not met within {minutes:g} minutes"
+                problem += f". It waited for {awaited()}" if awaited() else ""
                 raise RigFault("no_operator", detail=problem)
 
     def drive(self, duties: Sequence[int], pretend: bool = False) -> None:

@@ -149,7 +149,7 @@ def _check_poles(model: mujoco.MjModel, rig: Rig) -> None:
 def _uprights(model: mujoco.MjModel, rig: Rig) -> Iterator[str]:
     joints, tasks = rig.settings.joints, rig.settings.tasks.values()
     raised = {reward.joint for task in tasks for reward in task.rewards if reward.term == "upright"}
-    raised |= {task.start_upright.joint for task in tasks if task.start_upright}
+    raised |= {name for task in tasks for name in task.held}
     turning = [
         n for n, joint in joints.items() if joint.hangs or (n in raised and not joint.slides)
     ]

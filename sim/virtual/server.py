@@ -98,7 +98,7 @@ class Hands:
     def __init__(self, operator: SimOperator) -> None:
         self._operator = operator
         self._owed: object = None  # the number of a request
-        self._held: dict[str, str] | None = None  # the details of a `hold_upright`
+        self._held: list[dict[str, str]] = []  # the details of each `hold_upright`
 
     def take(self, heard: bytes) -> bytes:
         """Returns the rest, which is for the board."""
@@ -108,10 +108,10 @@ class Hands:
                 request, self._owed = asked["ask"], asked.get("number")
                 if request not in ("release", "let_go"):
                     self._operator.ask(request, **asked["details"])
-                    self._held = asked["details"] if request == "hold_upright" else self._held
-                elif self._held:
-                    held, self._held = self._held, None
-                    self._operator.ask("release", **held)
+                    self._held += [asked["details"]] * (request == "hold_upright")
+                else:
+                    while self._held:
+                        self._operator.ask("release", **self._held.pop())
         return NOTE.sub(b"", heard)
 
     def reply(self) -> bytes:

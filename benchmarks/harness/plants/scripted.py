@@ -18,7 +18,7 @@ class _Script(io.StringIO):
 
     def __init__(self, rig, answers):
         super().__init__()
-        self._rig, self._answers, self._owed = rig, answers, False
+        self._rig, self._answers, self._owed = rig, answers, 0
         self.lines, self.heard = [], threading.Semaphore(0)
 
     def write(self, text):
@@ -26,7 +26,7 @@ class _Script(io.StringIO):
         for line in self.getvalue().split("\n")[len(self.lines) : -1]:
             self.lines.append(json.loads(line))
             if request := dict(self.lines[-1]).get("ask"):
-                self._owed = True
+                self._owed += 1
                 if request != "confirm":
                     details = {k: v for k, v in self.lines[-1].items() if k != "ask"}
                     self._rig.operator.ask(request, **details)
@@ -37,7 +37,7 @@ class _Script(io.StringIO):
 
         def read(wait):
             if self._owed and self._rig.operator.done():
-                self._owed = False
+                self._owed -= 1
                 os.write(self._answers, b"\n")
                 self.heard.acquire(timeout=5)  # or the rig's time would race with a thread's
             return virtual.read(wait)

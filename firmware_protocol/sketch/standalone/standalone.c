@@ -95,10 +95,13 @@ static bool at_rest(void) {
 }
 
 static bool held_upright(void) {
-#if HELD_JOINT >= 0
-    const Joint *joint = &board.joints[HELD_JOINT];
-    int16_t angle = poise_angle(HELD_JOINT, wrapped_difference(joint->count, joint->config.centre));
-    if (magnitude(angle) > HELD_WITHIN) phase_ms = 0;
+#if HELD
+    static const uint16_t within[JOINTS] = HELD_TABLE;
+    for (uint8_t j = 0; j < JOINTS; j++) {
+        const Joint *joint = &board.joints[j];
+        int16_t angle = poise_angle(j, wrapped_difference(joint->count, joint->config.centre));
+        if (magnitude(angle) > within[j]) phase_ms = 0;
+    }
     return phase_ms >= STEADY_MS;
 #else
     return true;

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
+from firmware_protocol.protocol.messages import MAX_JOINTS
 from runtime.config import Config
 from runtime.config.values import Degrees, Duty, Name, Positive
 from runtime.devices.actuator import Actuator
@@ -23,8 +24,12 @@ Level = Annotated[float, Meta(ge=-1, le=1)]
 
 
 class StartUpright(Config, frozen=True):
-    joint: Name
+    joint: Name | Annotated[tuple[Name, ...], Meta(min_length=1, max_length=MAX_JOINTS)]
     within_deg: Degrees = 1.5
+
+    @property
+    def joints(self) -> tuple[str, ...]:
+        return (self.joint,) if isinstance(self.joint, str) else self.joint
 
 
 class Goal(Config, frozen=True):
@@ -119,7 +124,7 @@ class Task(Config, frozen=True):
         if self.history * self.action_repeat >= MAX_TICKS_AGO:
             raise ValueError(f"history times action_repeat must be under {MAX_TICKS_AGO}")
         if (start := self.start_upright) and any(
-            end.joint == start.joint and start.within_deg >= (end.beyond_deg or math.inf)
+            end.joint in start.joints and start.within_deg >= (end.beyond_deg or math.inf)
             for end in self.ends
         ):
             raise ValueError("it would end as it starts; make end.beyond_deg the larger angle")
@@ -135,6 +140,11 @@ class Task(Config, frozen=True):
     @property
     def ends(self) -> tuple[End, ...]:
         return (self.end,) if isinstance(self.end, End) else self.end or ()
+
+    @property
+    def held(self) -> tuple[str, ...]:
+        """The joints that a person holds upright as it starts."""
+        return self.start_upright.joints if self.start_upright else ()
 
     @property
     def functions(self) -> list[str]:
@@ -167,7 +177,7 @@ def task_problems(
     terms: tuple[Reward | Success | End, ...] = (*task.rewards, *task.successes, *task.ends)
     named = [term.joint for term in terms if term.joint]
     named += [name for goal in task.goals.values() for name in goal.joints]
-    named += [task.start_upright.joint] if task.start_upright else []
+    named += task.held
     for name in (*named, *(task.grasp.fingers if task.grasp else ())):
         if name not in joints:
             yield f"there is no joint {name!r}; {suggestion(name, joints)}"
@@ -177,8 +187,8 @@ def task_problems(
         if term.joint or term.goal:
             name = term.joint or task.goals[term.goal or ""].joints[0]
             yield from _term_problems(term, name, joints[name])
-    if task.start_upright and joints[task.start_upright.joint].slides:
-        yield f"{task.start_upright.joint!r} slides, so it has no angle to judge"
+    for name in (name for name in task.held if joints[name].slides):
+        yield f"{name!r} slides, so it has no angle to judge"
     for name, goal in task.goals.items():
         yield from (f"goals.{name}: {problem}" for problem in _goal_problems(goal, joints))
     if task.grasp:
