@@ -7,7 +7,6 @@ STEPPER_STALL = (
     "the stepper did not follow its pulses. Look for a jam, check motor power, the driver's "
     "current and its DIR wire, and run `poise calibrate`"
 )
-CUSTOM_READS = "its read function in devices.cpp keeps giving false. Check the sensor's wires"
 CUSTOM_SILENCE = "the board has gone silent. Check the cable, and that nothing in devices.cpp hangs"
 CUSTOM_REBOOT = (
     "the board restarted. It does that when a function of devices.cpp hangs while a custom motor "
@@ -53,6 +52,13 @@ _EXPLANATIONS = {
         "on this board the pin lacks the PWM or the interrupt that rig.toml needs of it, shares "
         "that with another pin, or pulses at boot. Move the wire to another"
     ),
+    "frozen_sensor": (
+        "the reading stood still on a beam so steep that the ball must have rolled. Check that "
+        "nothing holds the ball or the beam, the servo's power, and the sensor's wires"
+    ),
+    "out_of_range": "the distance sensor sees no ball on the beam",
+    "fallen": "the rig fell over. Stand it up again",
+    "lifted": "its wheels raced, as they do off the floor. Set it down, and stand it up again",
     # Noticed by the host
     "link_lost": "the board has gone silent. Check the cable",
     "unplugged": "the port has gone. Plug the board in again",

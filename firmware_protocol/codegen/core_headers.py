@@ -9,8 +9,8 @@ from typing import Any
 from firmware_protocol.protocol import framing, integers, messages
 from firmware_protocol.protocol.codec import layout
 from firmware_protocol.protocol.messages import EVERY_KIND, TO_BOARD, TO_HOST, Message, Request
-from firmware_protocol.protocol.wiring import Reading, Wiring
-from firmware_protocol.reference import angles, board, braking, dither, guards, stepping
+from firmware_protocol.protocol.wiring import Estimate, Reading, Wiring
+from firmware_protocol.reference import angles, attitude, board, braking, dither, guards, ranging, reckoning, stepping
 
 _C_TYPES = {"b": "int8_t", "h": "int16_t", "i": "int32_t"}
 _C_TYPES |= {code.upper(): f"u{name}" for code, name in _C_TYPES.items()}
@@ -47,6 +47,12 @@ def wiring_header(wiring: Wiring, embedded: bool, standalone: bool) -> str:
         f"#define ABSOLUTE_JOINTS {_mask(map(bool, readings))}",
         f"#define GAPPED_JOINTS {_mask(each == Reading.WIPER for each in readings)}",
         f"#define STEPPERS {_mask(motor.driver.steps for motor in wiring.motors)}",
+        f"#define SERVOS {_mask(motor.driver.servo for motor in wiring.motors)}",
+        *(
+            f"#define {each.name}_JOINTS {sum(1 << j for j in wiring.estimated(each))}"
+            for each in Estimate
+            if each
+        ),
         f"#define WIRING_FINGERPRINT {wiring.fingerprint:#010x}UL",
         f"#define SELF_TESTS {bool(wiring.fqbn):d}",
         f"#define EMBEDDED {embedded:d}",
@@ -76,7 +82,8 @@ def protocol_header() -> str:
 
 def _constants() -> dict[str, int]:
     constants: dict[str, int] = {}
-    for module in (messages, framing, integers, guards, braking, dither, angles, stepping, board):
+    of_devices = angles, stepping, attitude, ranging, reckoning
+    for module in (messages, framing, integers, guards, braking, dither, *of_devices, board):
         constants |= constants_of(module, int)
     return constants | {
         "SPEED_FILTER_SHIFT": integers.SpeedFilter.SHIFT,

@@ -33,6 +33,8 @@ def shape_header(program: Program) -> str:
         "POISE_GOALS": len(program.goals),
         "POISE_PERIOD_MS": program.period_ms,
         "POISE_DELAY_MS": program.delay_ms,
+        "POISE_STAGE_MS": constants.STAGE_MS * (program.delay_ms >= constants.STAGED_DELAY_MS),
+        "POISE_GOAL_LAPSE_MS": constants.GOAL_LAPSE_MS,
         "POISE_FINGERPRINT": f"{program.fingerprint:#010x}UL",
     }
     return header("shape", defines(values))
@@ -109,6 +111,8 @@ def standalone_header(standalone: StandaloneConfig) -> str:
         "ENDS": len(standalone.ends),
         "HELD": int(bool(standalone.upright)),
         "MAX_RESETS": standalone.max_resets,
+        "HOMING_MOVES": int(standalone.homing_moves),
+        "ATTENDED": int(standalone.attended),
         "AUTOSTART": int(standalone.autostart),
     }
     tables: dict[str, Nested] = {
@@ -117,6 +121,9 @@ def standalone_header(standalone: StandaloneConfig) -> str:
         "GUARD_CONFIGS": map(_fields, standalone.guards),
         "SENSOR_CONFIGS": map(_fields, standalone.sensors),
         "STEPPER_CONFIGS": map(_fields, standalone.steppers),
+        "IMU_CONFIG": _fields(standalone.imu) if standalone.imu else [],
+        "RANGE_CONFIGS": map(_fields, standalone.ranges),
+        "SERVO_CONFIGS": map(_fields, standalone.servos),
         "MECHANICS": standalone.mechanics,
         "ENDS": standalone.ends,
         "HELD": standalone.upright,
@@ -165,7 +172,7 @@ def _checksum(weights: Iterable[int]) -> int:
     return total
 
 
-def _fields(message: Message) -> list[int]:
+def _fields(message: Message) -> list[Nested]:
     return [message.CODE, *astuple(message)]
 
 

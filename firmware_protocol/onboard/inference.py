@@ -49,7 +49,7 @@ class IntegerPolicy:
         of_joints = [counts, wrap(angles, 16), _sine(angles), cosines, moves]
         sources = [np.stack(of_joints, axis=2).reshape(len(counts), -1)]
         for goal, place in zip(self._goals, np.array(wanted, np.int64).T, strict=True):
-            sources.append(goal.step(counts, place, first))
+            sources.append(goal.step(counts, moves, place, first))
         self._remember(np.concatenate([*sources, self._actions], axis=1), first)
 
         if self._repeat_tick == 0:
@@ -124,9 +124,11 @@ class _Goal:
     def __init__(self, program: Program, index: int, rigs: int) -> None:
         self._terms, self._most_change = program.goals[index], program.goal_step
         self._place = self._speed = self._wanted = self._pace = np.zeros(rigs, np.int64)
+        self._lag = self._place
 
-    def step(self, counts: Integers, wanted: Integers, first: bool) -> Integers:
+    def step(self, counts: Integers, moves: Integers, wanted: Integers, first: bool) -> Integers:
         terms = self._terms
+        counts = moves if terms.leash else counts
         total = np.clip(counts, -terms.most_counts, terms.most_counts) @ np.array(terms.gains)
         follower = np.sign(total) * (np.abs(total) >> terms.shift)
         wanted = np.clip(wanted, terms.low, terms.high)
@@ -140,7 +142,11 @@ class _Goal:
             self._place = self._place + self._speed
         pace, self._wanted = wanted - self._wanted, wanted
         self._pace = pace * (np.abs(pace) <= GOAL_SPEED)
-        return np.column_stack([self._place, self._speed, self._place - follower])
+        error = self._place - follower
+        if terms.leash:
+            self._lag = np.clip(self._lag + error, -terms.leash, terms.leash)
+            error = np.sign(self._lag) * (np.abs(self._lag) >> units.LAG_SHIFT)
+        return np.column_stack([self._place, self._speed, error])
 
     def _speed_to(self, place: Integers | int) -> Integers:
         gap, half = place - self._place, self._most_change // 2

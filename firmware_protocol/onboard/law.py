@@ -96,17 +96,16 @@ class Law(NamedTuple):
     swing: Swing | None
 
     @property
-    def cost_in_weights(self) -> int:
-        """The time that a step takes, as that for so many of a network's weights."""
+    def costs_in_weights(self) -> tuple[int, int, int]:
+        """The time that reading, thinking and deciding take, as so many of a network's weights."""
 
         def of_rows(*rows: Affine) -> int:
             return sum(9 + 2 * int(np.count_nonzero(row.weights)) for row in rows)
 
-        balancing = of_rows(*self.followed, *self.wanted) + 45 * len(self.drives)
+        following, choosing = of_rows(*self.followed), of_rows(*self.wanted) + 45 * len(self.drives)
         swinging = 4 * len(self.swing.table[0]) + 110 if self.swing else 0
-        return (
-            of_rows(*self.readings, *self.asking) + max(balancing, swinging) + 50 * len(self.drives)
-        )
+        reading = of_rows(*self.readings, *self.asking) + 20 * len(self.drives)
+        return reading, max(following, swinging), choosing + 30 * len(self.drives)
 
 
 def check_law(law: Law, inputs: int, motors: int) -> None:

@@ -15,8 +15,13 @@ SINE_ONE = 1 << 14
 GAIN_SHIFT = 16
 GOAL_SPEED = 4096  # a goal's unit is such that, at its speed limit, it moves this far in a tick
 GOAL_FAR = 1 << 18  # further than any goal needs to stop
+LAG_SHIFT = 6  # from a speed goal's sum of errors to its source
 ANGLE_PER_RAD = 65536 / math.tau
 MAX_WIDTH = 255
+# A step whose duties are wanted late enough is made in stages, between which the guards run.
+STAGES, STAGE_MS = 4, 2
+STAGED_DELAY_MS = (STAGES - 1) * STAGE_MS
+GOAL_LAPSE_MS = 5000  # with no host, a goal of speed lasts this long unless it is sent again
 
 # The host shares these with the board. Dead-band compensation sets in over this much of the action,
 # so that zero stays zero and noise around it doesn't throw the duty from one edge to the other.
@@ -52,6 +57,7 @@ class GoalTerms(NamedTuple):
     most_counts: int  # beyond this, a joint's count would overflow the sum
     shift: int
     gains: tuple[int, ...]  # by joint: the sum of count times gain, shifted, is what follows it
+    leash: int = 0  # of a goal of speed, which the joints' moves follow: the most that they may lag
 
 
 class InputChannel(NamedTuple):

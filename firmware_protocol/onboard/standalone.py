@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 from firmware_protocol.protocol.messages import (
     ConfigureGuards,
+    ConfigureImu,
     ConfigureJoint,
     ConfigureMotor,
+    ConfigureRange,
     ConfigureSensor,
+    ConfigureServo,
     ConfigureStepper,
 )
 
@@ -20,6 +23,7 @@ class Home(IntEnum):
     SWITCH = 1
     STOP = 2
     GRAVITY = 3
+    ABSOLUTE = 4  # where its count is zero
 
 
 class Mechanics(NamedTuple):
@@ -51,8 +55,22 @@ class StandaloneConfig:
     guards: tuple[ConfigureGuards, ...]
     sensors: tuple[ConfigureSensor, ...]
     steppers: tuple[ConfigureStepper, ...]
+    imu: ConfigureImu | None
+    ranges: tuple[ConfigureRange, ...]
+    servos: tuple[ConfigureServo, ...]
     mechanics: tuple[Mechanics, ...]
     ends: tuple[SourceLimit, ...]
     upright: tuple[int, ...]  # the angle of each joint within which an episode may start
     max_resets: int
     autostart: bool
+
+    @property
+    def homing_moves(self) -> bool:
+        """Whether any joint is moved, or watched, before an episode."""
+        placed = (m.home == Home.ABSOLUTE or (m.home == Home.HERE and not m.travel) for m in self.mechanics)
+        return not all(placed)
+
+    @property
+    def attended(self) -> bool:
+        """Nothing moves until a person stands it up, which is as good as a press of a button."""
+        return bool(self.imu and self.upright) and not self.homing_moves

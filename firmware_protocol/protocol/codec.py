@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 from msgspec.structs import fields
 
 from firmware_protocol.protocol.framing import OVERHEAD_BYTES, Deframer, frame
-from firmware_protocol.protocol.messages import BEND_POINTS, EVERY_KIND, Message
+from firmware_protocol.protocol.messages import AXES, BEND_POINTS, EVERY_KIND, Message
 
 
 class Field(NamedTuple):
@@ -46,7 +46,7 @@ class Codec:
     """One end of the link: encodes any message, and decodes those that it `accepts`."""
 
     def __init__(self, joints: int, motors: int, accepts: Iterable[type[Message]]) -> None:
-        lengths = {"joints": joints, "motors": motors, "bend_points": BEND_POINTS}
+        lengths = {"joints": joints, "motors": motors, "bend_points": BEND_POINTS, "axes": AXES}
         self._packers = {kind.CODE: _Packer(kind, lengths) for kind in EVERY_KIND}
         self._accepted = {kind.CODE for kind in accepts}
         self._deframer = Deframer()

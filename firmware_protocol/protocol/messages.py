@@ -6,23 +6,28 @@ from typing import Annotated, ClassVar
 from msgspec import Struct
 
 PROTOCOL_VERSION = 2
-OLDEST_VERSION = 1  # which lacks the last three Configure requests, and all that they turn on
+OLDEST_VERSION = 1  # which can configure only joints and motors
 MAX_JOINTS = 4
 MAX_MOTORS = 4
 ESTOP_BIT = 1 << 2 * MAX_JOINTS
 START_BIT = ESTOP_BIT << 1
 BRAKING_BIT = START_BIT << 1
+CARRIED_BIT = BRAKING_BIT << 1  # it was lifted, and has not been set down or tipped over since
 NO_REPLY = 255
 BEND_POINTS = 17
+AXES = 3
 
 # The annotation is the `struct` code and, for an array, what it has one element for.
 U8 = Annotated[int, "B"]
 U16 = Annotated[int, "H"]
+I16 = Annotated[int, "h"]
 U32 = Annotated[int, "I"]
 I32 = Annotated[int, "i"]
 U8PerJoint = Annotated[tuple[int, ...], "B", "joints"]
 I32PerJoint = Annotated[tuple[int, ...], "i", "joints"]
 I16PerMotor = Annotated[tuple[int, ...], "h", "motors"]
+I32PerMotor = Annotated[tuple[int, ...], "i", "motors"]
+I16PerAxis = Annotated[tuple[int, ...], "h", "axes"]
 I8PerPoint = Annotated[tuple[int, ...], "b", "bend_points"]
 
 
@@ -67,6 +72,12 @@ class Fault(IntEnum):
     DEVICE_FAILED = 21
     SLOW_DEVICE = 22
     BAD_PIN = 23
+    # Of IMUs and distance sensors.
+    FROZEN_SENSOR = 24
+    OUT_OF_RANGE = 25
+    # Of a rig that stands on its wheels.
+    FALLEN = 26
+    LIFTED = 27
 
 
 class Result(IntEnum):
@@ -167,6 +178,47 @@ class ConfigureStepper(Request, frozen=True, kw_only=True):
     most_lag: U16  # counts
 
 
+class ConfigureImu(Request, frozen=True, kw_only=True):
+    """The body's axes in the sensor's, each of the length AXIS_ONE."""
+
+    CODE = 0x1A
+    forward: I16PerAxis
+    left: I16PerAxis
+    up: I16PerAxis
+    pitch_bias: I16  # of the gyro, about those axes, until the board has measured it at rest
+    yaw_bias: I16
+    racing_speeds: I32PerMotor  # which no wheel keeps up on the floor; 0 for no such guard
+
+
+class ConfigureRange(Request, frozen=True, kw_only=True):
+    """Of a joint with a distance sensor. `ranging.counts_of` gives the curve."""
+
+    CODE = 0x1B
+    index: U8
+    middle: U16  # the reading at the joint's zero
+    gain: I32
+    bend: I16
+    low: U16  # a reading beyond these two is of something else
+    high: U16
+    jump: U16  # counts: a reading that is further from the last one must be confirmed
+    smoothing: U8  # over two to this power of readings
+    lost_ms: U16  # the longest that it may run with no reading
+    carrier: U8  # the joint whose tilt rolls it
+    steep: U16  # in the carrier's counts: it surely rolls; 0 if that is not known
+    end: U16  # counts: beyond this it may be resting on a stop
+
+
+class ConfigureServo(Request, frozen=True, kw_only=True):
+    """A change of level or gain sends the servo to its joint's zero."""
+
+    CODE = 0x1C
+    index: U8
+    level_us: U16  # the pulse at its joint's zero
+    gain: U16  # from its joint's counts to microseconds
+    low: I16  # counts
+    high: I16
+
+
 class Start(Request, frozen=True, kw_only=True):
     CODE = 0x12
     period_ms: U8
@@ -224,6 +276,15 @@ class Timing(Message, frozen=True):
     cut_ms: U8  # from the start of a hang until the motors were stopped; NO_REPLY if they were not
 
 
+class Inertia(Message, frozen=True):
+    """An IMU's last reading, in its own axes. One comes before each State, except during a run."""
+
+    CODE = 0x33
+    identity: U8  # its WHO_AM_I
+    force: I16PerAxis  # specific force
+    rate: I16PerAxis
+
+
 class Ack(Message, frozen=True):
     CODE = 0x30
     serial: U8
@@ -236,7 +297,7 @@ class State(Message, frozen=True):
     status: U8
     fault: U8
     culprit: U8  # the fault's joint; its motor for STALL and OVERLOAD
-    inputs: U16  # pressed limit switches, ESTOP_BIT, START_BIT and BRAKING_BIT
+    inputs: U16  # pressed limit switches, and the bits from ESTOP_BIT on
     reply_ms: U8  # how old the last Drive's tick was on arrival; NO_REPLY if none came this tick
     bad_frames: U8
     counts: I32PerJoint
@@ -245,7 +306,8 @@ class State(Message, frozen=True):
 
 
 _CONFIGURES = (ConfigureJoint, ConfigureMotor, ConfigureGuards, ConfigureSensor, ConfigureStepper)
-REQUESTS = (*_CONFIGURES, Start, Arm, Disarm, Clear, HasPolicy)
+_CONFIGURES_OF_ESTIMATES = (ConfigureImu, ConfigureRange, ConfigureServo)
+REQUESTS = (*_CONFIGURES, *_CONFIGURES_OF_ESTIMATES, Start, Arm, Disarm, Clear, HasPolicy)
 TO_BOARD = (Identify, *REQUESTS, Drive, Aim)
-TO_HOST = (Hello, Ack, State)
+TO_HOST = (Hello, Ack, State, Inertia)
 EVERY_KIND = (*TO_BOARD, *TO_HOST, SelfTest, Timing)

@@ -36,6 +36,16 @@ class Reading(IntEnum):
     WIPER = 2  # absolute, over all of a turn but a gap
 
 
+class Estimate(IntEnum):
+    """What the core makes a joint's counts from, if not from counts or from an angle."""
+
+    NONE = 0
+    PITCH = 1  # an IMU, with gravity
+    HEADING = 2  # an IMU's gyro
+    RANGE = 3  # a distance sensor
+    DUTY = 4  # the sum of its motor's duties
+
+
 @dataclass(frozen=True)
 class Driver:
     """A device's C driver, with its pins. They are named as on the board: "D2", "A0"."""
@@ -53,6 +63,13 @@ class Driver:
     reading: Reading = Reading.COUNTS
     options: tuple[int, ...] = ()  # which its functions take after the pins
     inverted: bool = False  # its PWM pins are low for on
+    estimate: Estimate = Estimate.NONE
+    servo: bool = False  # it takes the length of a pulse, and not a duty
+
+    @property
+    def fills_sample(self) -> bool:
+        """Whether a port reads it for its joint. An IMU is read apart, as it serves two."""
+        return self.estimate in (Estimate.NONE, Estimate.RANGE)
 
 
 @dataclass(frozen=True)
@@ -94,6 +111,7 @@ class Wiring:
         joints = [
             [*j.driver.pins.values(), j.min_switch, j.max_switch, j.normally_closed]
             + [j.driver.name] * (j.driver.name != "encoder")  # which released firmware left out
+            + [j.driver.estimate, j.driver.i2c_address] * bool(j.driver.estimate)
             for j in self.joints
         ]
         motors = [
@@ -120,7 +138,19 @@ class Wiring:
     def bridges(self) -> list[tuple[int, Driver]]:
         """The drivers that Poise gives a duty, each with its motor's index."""
         drivers = ((m, driver) for m, motor in enumerate(self.motors) for driver in motor.drivers)
-        return [(m, driver) for m, driver in drivers if not driver.steps and driver.name != CUSTOM]
+        return [(m, d) for m, d in drivers if not (d.steps or d.servo or d.name == CUSTOM)]
+
+    @property
+    def servos(self) -> dict[int, Driver]:
+        return {m: motor.driver for m, motor in enumerate(self.motors) if motor.driver.servo}
+
+    def estimated(self, estimate: Estimate) -> list[int]:
+        """The joints whose counts are made so."""
+        return [j for j, joint in enumerate(self.joints) if joint.driver.estimate == estimate]
+
+    @property
+    def imu(self) -> Driver | None:
+        return next((self.joints[j].driver for j in self.estimated(Estimate.PITCH)), None)
 
     @property
     def step_counted(self) -> dict[int, int]:
@@ -166,6 +196,13 @@ class Wiring:
                 raise WiringError(f"the rig has {count} {kind}; give it from 1 to {most}")
         if len(self.bridges) > MAX_BRIDGES:
             raise WiringError(f"the rig has {len(self.bridges)} bridges; use at most {MAX_BRIDGES}")
+        pitches, headings = map(self.estimated, (Estimate.PITCH, Estimate.HEADING))
+        if not len(headings) <= len(pitches) <= 1:
+            raise WiringError("an IMU measures one joint's pitch, and may measure one's heading")
+        if self.imu and any(joint.driver.reading == Reading.ANGLE for joint in self.joints):
+            raise WiringError("the board has no time to read an AS5600 beside an IMU; use an encoder")
+        if sum("echo" in joint.driver.pins for joint in self.joints) > 1:
+            raise WiringError("two ultrasonic sensors would hear each other; use one")
         for device in self.custom:
             if not self.fqbn:
                 raise WiringError(

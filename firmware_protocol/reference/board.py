@@ -10,8 +10,10 @@ from firmware_protocol.protocol.integers import FULL_DUTY, SpeedFilter, clip, sl
 from firmware_protocol.protocol.messages import NO_REPLY, Fault, Mode, Result, Status, switch_bit
 from firmware_protocol.protocol.wiring import Reading, Wiring
 from firmware_protocol.reference import angles, stepping
+from firmware_protocol.reference.attitude import ImuSample
 from firmware_protocol.reference.braking import ReverseBraking
 from firmware_protocol.reference.dither import Dither
+from firmware_protocol.reference.estimates import Estimates
 from firmware_protocol.reference.guards import MotionGuards
 from firmware_protocol.reference.policy_runner import PolicyRunner
 
@@ -28,8 +30,9 @@ MAX_ERROR_SCORE = 8 * ERROR_SCORE
 QUEUE_SAMPLES = 8  # that may wait for a main loop. A power of two, so that counters may wrap
 SLOWEST_DEVICE_MS = 2  # for one call of the user's own code
 
-RECOVERABLE = (Fault.TRAVEL, Fault.SPEED, Fault.LOST_STEPS)  # by a safety reset
-OF_SENSORS = (Fault.ENCODER_ERRORS, *(fault for fault in Fault if fault >= Fault.NO_SENSOR))
+OFF_ITS_WHEELS = (Fault.FALLEN, Fault.LIFTED)
+RECOVERABLE = (Fault.TRAVEL, Fault.SPEED, Fault.LOST_STEPS, *OFF_ITS_WHEELS)  # by a safety reset
+OF_SENSORS = (Fault.ENCODER_ERRORS, *(f for f in Fault if Fault.NO_SENSOR <= f < Fault.FALLEN))
 OVERRIDING = (Fault.ESTOP, *OF_SENSORS, Fault.WATCHDOG)  # these come when disarmed too
 UNBRAKED = (Fault.ESTOP, Fault.STALL, Fault.WATCHDOG)  # these rule out reverse braking
 
@@ -52,6 +55,7 @@ class Sample(NamedTuple):
     counts: Sequence[int]  # the low 16 bits of those since boot, as wired; or absolute readings
     encoder_errors: Sequence[int]  # since boot; only the low 8 bits matter
     inputs: int = 0  # as State.inputs, but not debounced
+    imu: ImuSample | None = None  # if one has been read in this millisecond
 
 
 class Board:
@@ -81,7 +85,10 @@ class Board:
             if joint.driver.reading
         }
         configs = self._joints, self._motors, self._guard_configs
-        self._guards = MotionGuards(*configs, self._driven, self._steppers)
+        self._estimates = estimates = Estimates(wiring)
+        of_wheels = estimates.pitch, estimates.racing_speeds
+        unstalling = {*self._steppers, *estimates.reckoned}
+        self._guards = MotionGuards(*configs, self._driven, unstalling, *of_wheels)
         self._braking, self._dither = ReverseBraking(self._guard_configs), Dither(motors)
         self._period_ms, self._timeout_ms = HELLO_PERIOD_MS, 0
 
@@ -97,11 +104,21 @@ class Board:
 
     @property
     def outputs(self) -> list[int]:
-        """Each motor's duty, or stepper's rate, as wired. Zero unless it is armed or braking."""
+        """Each motor's duty, or stepper's rate, as wired; zero unless it is armed or braking. A
+        servo's is its pulse.
+        """
         outputs = list(self._duties)
         for m, stepper in self._steppers.items():
             outputs[m] = stepper.rate
-        return [-o if m.reversed else o for o, m in zip(outputs, self._motors, strict=True)]
+        outputs = [-o if m.reversed else o for o, m in zip(outputs, self._motors, strict=True)]
+        if self._estimates.reckoned:
+            for m, pulse_us in self._estimates.pulses_us(self._motors).items():
+                outputs[m] = pulse_us
+        return outputs
+
+    @property
+    def _is_running(self) -> bool:
+        return self.status == Status.ARMED and self.mode != Mode.CREEP
 
     @property
     def holding(self) -> list[bool]:
@@ -127,7 +144,8 @@ class Board:
                     self._send(messages.Ack(message.serial, self._serve(message)))
 
     def step(self, sample: Sample) -> None:
-        self._measure(self._completed(sample) if self._trackers or self._steppers else sample)
+        is_whole = not (self._trackers or self._steppers or self._estimates.joints)
+        self._measure(sample if is_whole else self._completed(sample))
         self._guards.warm(self._duties, 1)
         if self.status != Status.UNCONFIGURED:
             self._watch_inputs()
@@ -147,12 +165,15 @@ class Board:
             if self.status != Status.ARMED:
                 stepper.jog(0)
             self._phases[m] += -stepper.rate if self._motors[m].reversed else stepper.rate
+        if self._estimates.reckoned:
+            self._estimates.reckon(self._duties, self._guard_configs)
 
     def trip(self, fault: Fault, culprit: int = 0) -> None:
         """The one way into a fault. The first is kept, unless a reset would hide a graver one."""
         if self.status != Status.FAULT or (self.fault in RECOVERABLE and fault in OVERRIDING):
             self.fault, self._culprit = fault, culprit
             self._switch_off(Status.FAULT)
+            self._estimates.attitude.carried_ms |= fault == Fault.LIFTED
         if fault in UNBRAKED or (fault in OF_SENSORS and culprit in self._driven):
             self._stop_motors()
 
@@ -163,6 +184,7 @@ class Board:
         counts, errors = list(sample.counts), list(sample.encoder_errors)
         for j, m in self._step_counted.items():
             counts[j] = self._phases[m] >> stepping.RATE_SHIFT
+        self._estimates.complete(counts, sample.imu, self._is_running)
         for j, tracker in self._trackers.items():
             started = tracker.started
             tracker.update(counts[j] & 0xFFFF)
@@ -185,6 +207,8 @@ class Board:
             if errors or self._error_scores[j]:
                 score = self._error_scores[j] + errors * ERROR_SCORE - 1
                 self._error_scores[j] = clip(score, 0, MAX_ERROR_SCORE)
+        if (pitch := self._estimates.pitch) is not None:  # no somersault is remembered
+            self._counts[pitch] = sample.counts[pitch]
         self._inputs = sample.inputs & last.inputs  # twice in a row, against the motor's spikes
         self._sample = Sample(tuple(sample.counts), tuple(sample.encoder_errors), sample.inputs)
 
@@ -195,6 +219,9 @@ class Board:
             if score == MAX_ERROR_SCORE:
                 tracker = self._trackers.get(j)
                 self.trip(tracker.fault if tracker else Fault.ENCODER_ERRORS, j)
+        if self._estimates.joints:
+            for fault, culprit in self._estimates.faults(self._counts, self._is_running):
+                self.trip(fault, culprit)
 
     def _watch_motion(self) -> None:
         running = self.mode != Mode.CREEP
@@ -228,13 +255,16 @@ class Board:
         if self.status == Status.UNCONFIGURED:
             self._send(self._hello)  # again and again, so that a host can listen before it speaks
             return
+        if self._estimates.pitch is not None and not self._is_running:
+            self._send(self._estimates.attitude.last)
         self._tick = (self._tick + 1) & 0xFFFF
+        carried = messages.CARRIED_BIT * bool(self._estimates.attitude.carried_ms)
         state = messages.State(
             tick=self._tick,
             status=self.status,
             fault=self.fault,
             culprit=self._culprit,
-            inputs=self._inputs | messages.BRAKING_BIT * self._is_braking(),
+            inputs=self._inputs | messages.BRAKING_BIT * self._is_braking() | carried,
             reply_ms=self._reply_ms,
             bad_frames=self._codec.bad_frames & 0xFF,
             counts=tuple(self._counts),
@@ -353,6 +383,8 @@ class Board:
                     return Result.BAD_VALUE
                 self._steppers[request.index].configure(request)
                 return Result.OK
+            case messages.ConfigureImu() | messages.ConfigureRange() | messages.ConfigureServo():
+                return Result.OK if self._estimates.configure(request) else Result.BAD_VALUE
             case messages.Start():
                 return self._start(request)
             case messages.HasPolicy():
@@ -403,6 +435,7 @@ class Board:
         if not (0 < period_ms <= MAX_PERIOD_MS and period_ms < timeout_ms <= MAX_TIMEOUT_MS):
             return Result.BAD_VALUE
         unset = not all(stepper.config.max_pace for stepper in self._steppers.values())
+        unset |= not self._estimates.configured
         if unset or _UNSET_JOINT in self._joints or _UNSET_MOTOR in self._motors:
             return Result.INCOMPLETE
         self._period_ms, self._timeout_ms = period_ms, timeout_ms
@@ -428,6 +461,7 @@ class Board:
         self._dither = Dither(len(self._motors))
         self._guards.restart(self._counts)
         self._runner.restart()
+        self._estimates.pulsing = True
         for stepper in self._steppers.values():
             stepper.restart()
         return Result.OK

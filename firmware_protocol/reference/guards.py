@@ -1,4 +1,4 @@
-"""The guards that watch motion: travel, speed, stall, frozen encoder and sustained duty.
+"""The guards that watch motion: travel, speed, stall, frozen encoder, sustained duty and lifting.
 
 They are written without branches on their inputs, so that the same lines serve the board (ints,
 every millisecond) and training (arrays of rigs, every control tick).
@@ -23,6 +23,8 @@ PUSH_LEAK_SHIFT = 10  # pushes are forgotten in about a second
 DEAD_STOP_MS = 60  # a swinging joint that halts in an instant and stays so long is not measured
 DEAD_STOP_SHIFT = 4  # "swinging" is a sixteenth of its speed limit...
 DEAD_STOP_MIN_SPEED = 128  # ...and more than the blip that one count makes in the speed filter
+LIFTED_MS = 500  # at a racing speed: longer than it takes to catch up after a shove
+
 HEAT_SHIFT = 13  # squared duty is averaged over about eight seconds
 SQUARE_SHIFT = 4  # keeps that average within 32 bits
 
@@ -36,9 +38,12 @@ class MotionGuards:
         motors: Sequence[ConfigureMotor],
         guards: Sequence[ConfigureGuards],
         driven: Sequence[int],
-        steppers: Container[int] = (),
+        unstalling: Container[int] = (),
+        pitch: int | None = None,
+        racing_speeds: Sequence[int] = (),
     ) -> None:
-        self._steppers = steppers  # a stepper's duty is no effort, so it cannot show a stall
+        self._unstalling = unstalling  # motors whose duty is no effort, or that nothing senses
+        self._pitch, self._racing_speeds = pitch, racing_speeds  # of a rig on wheels
         self._joints, self._motors, self._guards, self._driven = joints, motors, guards, driven
         self._anchor: list[Ints] = [0] * len(joints)  # where each joint last moved to
         self._last_speed: list[Ints] = [0] * len(joints)  # its speed then
@@ -48,12 +53,13 @@ class MotionGuards:
         self._push: list[Ints] = [0] * len(joints)
         self._strain: list[Ints] = [0] * len(motors)
         self._heat: list[Ints] = [0] * len(motors)
+        self._racing_ms: list[Ints] = [0] * len(motors)
 
     def restart(self, counts: Sequence[Ints], keep: Ints = 0) -> None:
         """Forgets all but the heat, except for rigs where `keep` is 1."""
         self._anchor = [c + (a - c) * keep for a, c in zip(self._anchor, counts, strict=True)]
         kept = self._last_speed, self._still_ms, self._cruise, self._jolted, self._push
-        for values in (*kept, self._strain):
+        for values in (*kept, self._strain, self._racing_ms):
             values[:] = [value * keep for value in values]
 
     def excuse(self, j: int, count: int) -> None:
@@ -99,13 +105,17 @@ class MotionGuards:
             if running and joint.reach:
                 stopping = (speeds[j] * joint.stop_ms) >> SPEED_SHIFT
                 stops_at = wrap(counts[j] - joint.centre + stopping, 32)
-                checks.append((Fault.TRAVEL, j, abs(stops_at) > joint.reach))
+                fault = Fault.FALLEN if j == self._pitch else Fault.TRAVEL
+                checks.append((fault, j, abs(stops_at) > joint.reach))
             checks.append((Fault.SPEED, j, abs(speeds[j]) > joint.max_speed))
         for m, motor in enumerate(self._motors):
-            if m not in self._steppers:
+            if m not in self._unstalling:
                 checks.append((Fault.STALL, m, self._stalled(m, abs(duties[m]), elapsed_ms)))
             overloaded = self._heat[m] >> HEAT_SHIFT > _square(motor.rms_duty)
             checks.append((Fault.OVERLOAD, m, overloaded))
+            if running and self._pitch is not None and self._racing_speeds[m]:
+                j = self._driven[m]
+                checks.append((Fault.LIFTED, j, self._raced(m, speeds[j], elapsed_ms)))
         return checks
 
     def _follow(self, j: int, count: Ints, speed: Ints, elapsed_ms: int) -> None:
@@ -129,6 +139,12 @@ class MotionGuards:
         swinging = max(self._joints[j].max_speed >> DEAD_STOP_SHIFT, DEAD_STOP_MIN_SPEED)
         dead_stop = (self._still_ms[j] == DEAD_STOP_MS) & (self._last_speed[j] > swinging)
         return dead_stop | ((abs(self._push[j]) > FROZEN_PUSH) & (self._jolted[j] > 0))
+
+    def _raced(self, m: int, speed: Ints, elapsed_ms: int) -> Ints:
+        # With no floor to push on, whatever balances the rig drives its wheels ever faster.
+        racing = abs(speed) >= self._racing_speeds[m]
+        self._racing_ms[m] = clip(self._racing_ms[m] + (2 * racing - 1) * elapsed_ms, 0, LIFTED_MS)
+        return self._racing_ms[m] == LIFTED_MS
 
     def _stalled(self, m: int, effort: Ints, elapsed_ms: int) -> Ints:
         # A pulse on a moving joint may only have braked it. After one on a resting joint, strain

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from firmware_protocol.onboard.law import Law
-from firmware_protocol.onboard.program import Program
+from firmware_protocol.onboard.program import STAGED_DELAY_MS, Program
 
 
 class Shape(NamedTuple):
@@ -17,24 +17,25 @@ class Shape(NamedTuple):
     depth: int
     goals: int
     law: Law | None = None  # in place of the layers
+    staged: bool = False
 
     @classmethod
     def of(cls, program: Program) -> "Shape":
         sizes = len(program.channels), program.depth, len(program.goals)
-        return cls(program.widths, *sizes, program.law)
+        return cls(program.widths, *sizes, program.law, program.delay_ms >= STAGED_DELAY_MS)
 
     @property
     def weights(self) -> int:
         """Or as many as would cost what its law does."""
         if self.law:
-            return self.law.cost_in_weights
+            return sum(self.law.costs_in_weights)
         return sum(inputs * outputs for inputs, outputs in pairwise(self.widths))
 
 
 class Budget(ABC):
     @abstractmethod
     def step_ms(self, shape: Shape) -> float:
-        """At worst, from a sample to the actuators."""
+        """At worst, of the step or of its longest stage."""
 
     @abstractmethod
     def problems(self, shape: Shape) -> Iterator[str]:

@@ -9,8 +9,8 @@ from firmware_protocol.targets.build import build_image
 from runtime.api.flash import FlashResult, deliver, usable_port, using_toolchain
 from runtime.embedding.checks import check_budget, check_evaluation, check_image, program_for
 from runtime.embedding.export import c_file
-from runtime.embedding.program import budget_of
-from runtime.embedding.standalone import standalone_config
+from runtime.embedding.program import budget_of, goal_scale
+from runtime.embedding.standalone import is_stood_up, standalone_config
 from runtime.link.ports import uncalibrated_message
 from runtime.policy.compatibility import check_policy, own_task, refuse_virtual_policy
 from runtime.policy.file import Policy, metadata_of, original_of
@@ -22,6 +22,7 @@ from runtime.util import BadInput, write_atomically
 from runtime.util.extras import needing_extra
 
 _AUTOSTART = "Stand clear: it starts by itself after every power-up or reset, this one too."
+_STOOD_UP = "Switch it on lying down. It starts whenever it is stood up and held still."
 _BUTTON = "Start it with its button, or with `poise run --on-board`."
 _HOST = "Start it with `poise run --on-board`. To need no host, give it a safety.start_pin."
 
@@ -45,6 +46,8 @@ def embed(
     settings, task = rig.settings, metadata_of(policy).spec.task
     wiring = wiring_of(settings, rig.folder)
     uploads, standalone = not (hex_path or c_path), None
+    stood_up = is_stood_up(settings, own_task(policy, rig)) and not wiring.start
+    autostart |= stood_up
     if (uploads or hex_path) and (autostart or wiring.start):
         standalone = standalone_config(settings, own_task(policy, rig), task, autostart)
     if port and not uploads:
@@ -71,7 +74,13 @@ def embed(
             image = build_image(wiring, program, standalone)
             check_image(image, rig)
             deliver(image, wiring, result, sink)
-        result.lines.append(_AUTOSTART if autostart else _BUTTON if standalone else _HOST)
+        starting = _AUTOSTART if autostart else _BUTTON if standalone else _HOST
+        result.lines.append(_STOOD_UP if stood_up else starting)
+        scales = {name: goal_scale(task, name, settings) for name in task.goals}
+        if standalone and scales:
+            result.facts["goal_scales"] = scales
+            each = (f"{g} is {name}, {scales[name]:.7g} for 1 {goal.unit}" for g, (name, goal) in enumerate(task.goals.items()))
+            result.lines.append(f"It takes goals over serial: goal {'; goal '.join(each)}.")
         for name, joint in settings.joints.items():
             if standalone and joint.home == "here" and joint.travel:
                 result.lines.append(f"Put the {name} in the middle by hand before each start.")

@@ -154,7 +154,8 @@ class EpisodeRunner:
         halt(robot, check_encoders=bool(agent.mode), tolerate=tolerated)
         if not agent.mode:
             return
-        if len(result.resets) >= robot.settings.safety.max_resets:
+        # Whoever stands a rig up again has seen it fall, and has chosen to go on.
+        if len(result.resets) >= robot.settings.safety.max_resets and not robot.settings.imu:
             raise RigFault("too_many_resets", reason)
         result.resets.append(reason)
         count, at_s = len(result.resets), result.seconds

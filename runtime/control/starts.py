@@ -10,7 +10,7 @@ from runtime.control.readiness import first_obstacle
 from runtime.motion import homing, recovery
 from runtime.motion.grasp import grasp
 from runtime.rig import Settings, Task
-from runtime.robot.operator import Operator
+from runtime.robot.operator import Operator, named
 from runtime.robot.robot import Robot
 from runtime.task.conditions import Conditions
 from runtime.util.arrays import Floats
@@ -35,6 +35,7 @@ class EpisodeStart:
 
     def __init__(self, task: Task, conditions: Conditions | None = None) -> None:
         self.task, self._conditions, self._held = task, conditions, list(task.held)
+        self._details: dict[str, dict[str, str]] = {}  # of the requests for each held joint
 
     def home(self, robot: Robot, operator: Operator, by_hand: bool) -> None:
         """Before the first episode. `by_hand` never drives a motor."""
@@ -65,6 +66,10 @@ class EpisodeStart:
         for j, joint in enumerate(joints):
             if joint.hangs and abs(joint.hangs_at_rad) < NEAR_GOAL_RAD:  # its goal is to hang
                 ranges.widest[j], ranges.fastest[j] = NEAR_GOAL_RAD, 0.1 * ranges.fastest[j]
+            if joint.distance_sensor:  # a ball is wherever it has rolled to
+                ranges.spread[j] = ranges.widest[j] = joint.travel / 2
+            if joint.duty or joint.wheel_diameter_m or (joint.mpu6050 and not joint.is_pitch):
+                ranges.spread[j] = ranges.widest[j] = ranges.fastest[j] = 0.0
         return ranges
 
 
@@ -74,8 +79,9 @@ class HeldUpright(EpisodeStart):
     def prepare(self, robot: Robot, operator: Operator, by_hand: bool) -> None:
         super().prepare(robot, operator, by_hand)
         robot.phase, self._held = "waiting", list(self.task.held)
+        self._details = {name: named(robot.settings, name) for name in self._held}
         for name in self._held:
-            operator.ask("hold_upright", joint=name)
+            operator.ask("hold_upright", **self._details[name])
         self.wait_until_ready(robot, operator)
 
     def wait_until_ready(self, robot: Robot, operator: Operator) -> None:
@@ -103,7 +109,7 @@ class HeldUpright(EpisodeStart):
 
     def begin(self, operator: Operator) -> None:
         for name in self._held:
-            operator.ask("release", joint=name)
+            operator.ask("release", **self._details.get(name, {"joint": name}))
 
     def ranges(self, settings: Settings) -> StartRanges:
         assert self.task.start_upright

@@ -9,11 +9,15 @@ from runtime.devices.absolute import As5600, Potentiometer
 from runtime.devices.actuator import Actuator
 from runtime.devices.custom import CustomMotor, CustomSensor
 from runtime.devices.dc_motor import DcMotor
+from runtime.devices.distance import HcSr04, SharpIr
 from runtime.devices.encoder import Encoder
+from runtime.devices.imu import Mpu6050
+from runtime.devices.reckoning import DutyCount
+from runtime.devices.servo import Servo
 from runtime.devices.stepper import StepCount, Stepper
 
 # A motor's table is of the kind whose `KEY` it holds.
-AnyActuator = Annotated[Actuator, DcMotor, Stepper, CustomMotor]
+AnyActuator = Annotated[Actuator, DcMotor, Stepper, Servo, CustomMotor]
 
 
 class SensorKeys(Config, frozen=True, kw_only=True):
@@ -26,4 +30,8 @@ class SensorKeys(Config, frozen=True, kw_only=True):
     as5600: As5600 | UnsetType = UNSET
     potentiometer: Potentiometer | UnsetType = UNSET
     custom: CustomSensor | UnsetType = UNSET
+    mpu6050: Mpu6050 | UnsetType = UNSET
+    sharp_ir: SharpIr | UnsetType = UNSET
+    hc_sr04: HcSr04 | UnsetType = UNSET
     steps: StepCount | UnsetType = UNSET
+    duty: DutyCount | UnsetType = UNSET

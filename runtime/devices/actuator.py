@@ -72,6 +72,11 @@ class Actuator(Config, frozen=True, kw_only=True):
         """Its push fades with speed, so that it needs a free speed to be simulated."""
         return True
 
+    @property
+    def imposes_motion(self) -> bool:
+        """Its joint moves as it is told, whatever resists, so that its duty is no effort."""
+        return False
+
     def scaled(self, strength: float, speed: float) -> Self:
         factors = {"stall_force_n": strength, "stall_torque_n_m": strength}
         factors |= {"free_speed_m_s": speed, "free_speed_rad_s": speed}

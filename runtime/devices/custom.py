@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from msgspec import Meta
 
+from firmware_protocol.protocol.messages import Fault
 from firmware_protocol.protocol.wiring import CUSTOM, Driver
 from runtime.devices.actuator import BRAKING_STOP_S, COASTING_STOP_S, Actuator, Variation
 from runtime.devices.pins import Pin, pin_name
@@ -31,6 +32,10 @@ class CustomSensor(Sensor, frozen=True):
     @property
     def driver(self) -> Driver:
         return Driver(CUSTOM, "", {})
+
+    def explain_fault(self, fault: Fault) -> str:
+        problem = "its read function in devices.cpp keeps giving false. Check the sensor's wires"
+        return problem * (fault == Fault.ENCODER_ERRORS)
 
     def diagnose(self, span_counts: int) -> str | None:
         if span_counts > 2 * self.FLICKER_COUNTS:

@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
+from firmware_protocol.protocol.messages import Fault
 from firmware_protocol.protocol.wiring import Driver
 from runtime.config import Config
 from runtime.util.arrays import Reals
@@ -46,12 +47,21 @@ class Sensor(Config, frozen=True, kw_only=True):
         raise NotImplementedError
 
     @property
+    def is_absolute(self) -> bool:
+        """Whether its counts are zero at its joint's zero, so that there is nothing to home."""
+        return False
+
+    @property
     def interrupts_per_count(self) -> float:
         return 0.0
 
     def simulate(self, position: Reals) -> Reals:
         """The counts, not yet rounded, at a position or at an array of them."""
         return position * self.counts_per_unit
+
+    def explain_fault(self, fault: Fault) -> str:
+        """Where the fault's usual explanation does not suit it."""
+        return ""
 
     # Calibration measures any sensor in the same way, and asks it what the results mean.
 

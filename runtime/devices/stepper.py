@@ -108,6 +108,10 @@ class Stepper(Actuator, frozen=True, kw_only=True):
         return self.limits_or(CAUTIOUS).acceleration
 
     @property
+    def imposes_motion(self) -> bool:
+        return True
+
+    @property
     def driver(self) -> Driver:
         wired = self.stepper
         given = {"step": wired.step, "dir": wired.dir, "enable": wired.enable}

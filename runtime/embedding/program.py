@@ -89,10 +89,11 @@ def budget_of(settings: Settings) -> Budget:
     return target_of(wiring_of(settings)).budget(settings.board.period_ms, *rates)
 
 
-def shape_of(spec: PolicySpec, hidden: Sequence[int]) -> Shape:
+def shape_of(spec: PolicySpec, hidden: Sequence[int], delay_ms: int = 0) -> Shape:
     features, outputs = spec.features, len(spec.outputs) * (spec.choices or 1)
     channels, depth = len({(f.kind, f.source) for f in features}), 1 + max(map(_age, features))
-    return Shape((len(features), *hidden, outputs), channels, depth, len(spec.task.goals))
+    widths, staged = (len(features), *hidden, outputs), delay_ms >= onboard.STAGED_DELAY_MS
+    return Shape(widths, channels, depth, len(spec.task.goals), staged=staged)
 
 
 def goal_scale(task: Task, name: str, settings: Settings) -> float:
@@ -111,6 +112,8 @@ def source_of(kind: str, name: str, task: Task, settings: Settings) -> tuple[int
         return joints.index(name) * len(JOINT_SOURCES) + which, scales[which]
     if kind in GOAL_SOURCES:
         scale = goal_scale(task, name, settings) * (period_s if kind == "goal_speed" else 1)
+        if kind == "goal_error" and task.goals[name].of_speed:
+            scale /= period_s * 2**onboard.LAG_SHIFT
         return first_goal + goals.index(name) * len(GOAL_SOURCES) + GOAL_SOURCES.index(kind), scale
     first_action = first_goal + len(goals) * len(GOAL_SOURCES)
     return first_action + list(settings.motors).index(name), ACTION_ONE
@@ -138,12 +141,16 @@ def _goal(task: Task, name: str, settings: Settings) -> onboard.GoalTerms:
     shares = goal_weights(task, settings)[:, list(task.goals).index(name)]
     per_count = shares * scale / [joint.counts_per_unit for joint in joints.values()]
     furthest = scale * max(joints[j].travel or 2 * max(map(abs, goal.range)) for j in goal.joints)
+    if goal.of_speed:  # which the moves of one tick follow
+        per_count *= settings.board.rate_hz
+        furthest = scale * float(shares @ [joint.max_speed for joint in joints.values()])
     shift = min(math.floor(math.log2(MAX_SOURCE / furthest)), 16)
     gains = tuple(round(gain * 2**shift) for gain in per_count.tolist()) if shift >= 0 else ()
-    if not 100 <= sum(gains) < MAX_SOURCE:
+    leash = round(goal.leash * scale * settings.board.rate_hz)
+    if not 100 <= sum(gains) < MAX_SOURCE or leash >= MAX_SOURCE:
         raise _too_large(f"the goal {name}")
     low, high, default = (round(place * scale) for place in (*goal.range, goal.default))
-    return onboard.GoalTerms(low, high, default, 2 * MAX_SOURCE // sum(gains), shift, gains)
+    return onboard.GoalTerms(low, high, default, 2 * MAX_SOURCE // sum(gains), shift, gains, leash)
 
 
 def _levels(task: Task, motor: onboard.MotorTerms) -> tuple[int, ...]:

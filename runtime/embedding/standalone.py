@@ -20,8 +20,14 @@ from runtime.rig.board_setup import (
     stop_time_s,
     wiring_of,
 )
+from runtime.rig.estimate_setup import imu_config, range_configs, servo_configs
 from runtime.rig.schema.terms import End
 from runtime.util import BadInput
+
+
+def is_stood_up(settings: Settings, task: Task) -> bool:
+    """Whether a person starts it by standing it on its wheels, so that it needs no button."""
+    return any(settings.joints[name].is_pitch for name in task.held)
 
 
 def standalone_config(
@@ -32,7 +38,7 @@ def standalone_config(
     if own.grasp or any(end.function for end in own.ends):
         need = "grasp and ask for its object" if own.grasp else "call its Python function"
         raise BadInput(f"The task needs a host, to {need}; {remedy}.")
-    if autostart and not target_of(wiring := wiring_of(settings)).keeps_faults:
+    if autostart and not is_stood_up(settings, own) and not target_of(wiring := wiring_of(settings)).keeps_faults:
         raise BadInput(
             f"The {wiring.title} cannot keep a fault through a power cut, and would start again "
             "after one; leave out --autostart, and give it a safety.start_pin."
@@ -49,6 +55,9 @@ def standalone_config(
         guards=tuple(guard_configs(settings)),
         sensors=tuple(sensor_configs(settings)),
         steppers=tuple(stepper_configs(settings)),
+        imu=imu_config(settings),
+        ranges=tuple(range_configs(settings)),
+        servos=tuple(servo_configs(settings)),
         mechanics=tuple(_mechanics(settings, name) for name in settings.joints),
         ends=tuple(_limit(end, trained, settings) for end in own.ends),
         upright=tuple(_starting_angle(own, name) for name in settings.joints) if own.held else (),

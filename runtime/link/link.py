@@ -46,6 +46,7 @@ class Link:
         self._serial = 0
         self._bytes_heard = self._frames_heard = 0
         self._timing: Timing | None = None
+        self.inertia: messages.Inertia | None = None  # the newest
         self._streaming = False
         self._newest_tick: int | None = None
 
@@ -165,6 +166,8 @@ class Link:
                         self._states.append(message)
                 case messages.Ack():
                     self._acks[message.serial] = message.result
+                case messages.Inertia():
+                    self.inertia = message
                 case Timing():
                     self._timing = message
                 case Hello() if self._streaming:

@@ -27,8 +27,8 @@ def home(robot: Robot, operator: Operator, by_hand: bool = False) -> None:
     """Homes each joint that has no zero, and centres it. `by_hand` never drives a motor."""
     robot.phase, afresh = "homing", set(robot.zeros) == {None}
     homes = {j: joint.home for j, joint in enumerate(robot.joints) if robot.zeros[j] is None}
-    for j in [j for j, how in homes.items() if how == "none"]:
-        robot.set_zero(j, robot.tick.counts[j])
+    for j in [j for j, how in homes.items() if how in ("none", "absolute")]:
+        robot.set_zero(j, robot.tick.counts[j] * (homes[j] == "none"))
         del homes[j]
     placed = [j for j, how in homes.items() if how == "here" or (by_hand and how != "gravity")]
     for j in placed:

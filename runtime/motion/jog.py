@@ -12,6 +12,7 @@ from runtime.rig.board_setup import LONGEST_JOG_S, jog_speed, motor_configs, sto
 from runtime.robot.robot import Robot, Tick
 
 SMOOTHING_S = 0.04
+SERVO_S = 0.06  # a time constant that the link's delay leaves stable
 LEAN_S, EASING_DUTY = 0.7, 0.15
 BACKWARDS = "its encoder counts against its motor. Find the directions with `poise calibrate`"
 SWINGING_RAD_S = 1.0
@@ -131,7 +132,25 @@ def go_to(robot: Robot, joint: int, position: float = 0.0) -> None:
         jog(robot, joint, direction, arrived)
 
 
+def servo_duty(robot: Robot, joint: int, position: float, following_s: float = SERVO_S) -> float:
+    """That which takes a servo's joint there. Its count is where it has been sent."""
+    fastest = robot.settings.servos[robot.driven.index(joint)].max_speed
+    lag_s = max(following_s, 2 / robot.settings.board.rate_hz)
+    return min(max((position - robot.position(joint)) / fastest / lag_s, -1.0), 1.0)
+
+
+def tilt(robot: Robot, joint: int, position: float, seconds: float = 8 * SERVO_S) -> None:
+    """Sends a servo's joint there, and keeps the board armed for this long."""
+    end_s = robot.arm(Mode.CREEP).time_s + seconds
+    while robot.tick.time_s < end_s:
+        robot.drive_motor(robot.driven.index(joint), servo_duty(robot, joint, position))
+        robot.read()
+    robot.disarm()
+
+
 def recentre(robot: Robot) -> None:
     for j, joint in enumerate(robot.joints):
-        if joint.travel and j in robot.driven:
+        if joint.duty and joint.travel:
+            tilt(robot, j, 0.0)
+        elif joint.travel and j in robot.driven:
             go_to(robot, j)

@@ -91,10 +91,10 @@ def _task_mismatches(path: str, task: Task, trained: Task) -> Iterator[str]:
     else:
         for name, goal in task.goals.items():
             then, key = trained.goals[name], f"{path}.goals.{name}"
-            if goal.range[0] >= then.range[1] or goal.range[1] <= then.range[0]:
-                yield _differs(f"{key}.range_{goal.unit}", goal.range, then.range)
+            if goal.unit != then.unit or goal.range[0] >= then.range[1] or goal.range[1] <= then.range[0]:
+                yield _differs(f"{key}.{goal.keys[0]}", goal.range, then.range)
             if goal.max_speed < then.max_speed:
-                yield _differs(f"{key}.max_speed_{goal.unit}_s", goal.max_speed, then.max_speed)
+                yield _differs(f"{key}.{goal.keys[1]}", goal.max_speed, then.max_speed)
     fingers = [t.grasp and t.grasp.fingers for t in (task, trained)]
     if fingers[0] != fingers[1]:
         yield _differs(f"{path}.grasp.fingers", *fingers)
@@ -108,7 +108,9 @@ def _joint_mismatches(path: str, joint: Joint, trained: Joint) -> Iterator[str]:
         yield _differs(f"{path}.travel_{joint.unit}", joint.travel, trained.travel)
     if joint.home == "none" != trained.home:
         yield _differs(f"{path}.home", joint.home, trained.home)
-    if joint.counts_per_unit < MIN_RESOLUTION * trained.counts_per_unit:
+    if bool(joint.duty) != bool(trained.duty):
+        yield _differs(f"the sensor of {path}", joint.sensor.KEY, trained.sensor.KEY)
+    elif joint.counts_per_unit < MIN_RESOLUTION * trained.counts_per_unit:
         key = f"{path}.{joint.sensor.KEY}.{joint.sensor.scale_key}"
         yield _differs(key, joint.sensor.scale, trained.sensor.scale)
 

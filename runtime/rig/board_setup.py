@@ -36,6 +36,7 @@ MAX_CREEP = MAX_CREEP_DUTY / FULL_DUTY
 CREEP_OVERSPEED = 1.3  # the board brakes a jogging joint at this multiple of its speed
 STILL = {"m": 0.0001, "rad": 0.004}
 STEPPER_SPEED_SHARE = 0.8  # of its joint's speed limit
+RACING_SHARE, STEPPER_RACING_SHARE = 0.6, 0.85  # of a wheel's top speed; the first allows for sag
 STEPPER_JOG_DUTY = 0.25  # gives the jog speed
 MOST_LAG = {"m": 0.008, "rad": 0.15}  # of a joint behind its stepper: more than any belt's stretch
 BITS_PER_BYTE, MAX_U16 = 10, 0xFFFF
@@ -166,23 +167,33 @@ def joint_configs(settings: Settings) -> list[ConfigureJoint]:
     configs = []
     for index, (name, joint) in enumerate(settings.joints.items()):
         driven, noise = name in settings.driven_joints, joint.sensor.FLICKER_COUNTS
-        max_speed = _speed(joint, joint.max_speed)
+        # A ball's count leaps at each reading, and a reckoned one is only what was asked for.
+        unguarded = joint.distance_sensor or joint.duty
+        max_speed = _speed(joint, math.inf if unguarded else joint.max_speed)
+        reach = 0.0 if unguarded else _reach(joint)
+        creep_speed = _speed(joint, CREEP_OVERSPEED * jog_speed(joint))
         config = ConfigureJoint(
             index=index,
             reversed=joint.sensor.reversed,
             coupled=joint.coupled and joint.hangs and not driven,
             homed=False,
             centre=0,
-            reach=max(1, round(joint.reach * joint.counts_per_unit)) if joint.travel else 0,
+            reach=max(1, round(reach * joint.counts_per_unit)) if reach else 0,
             max_speed=max_speed,
-            creep_speed=min(_speed(joint, CREEP_OVERSPEED * jog_speed(joint)), max_speed),
-            stop_ms=round(1000 * stop_time_s(settings, name)),
+            creep_speed=max_speed if joint.duty else min(creep_speed, max_speed),
+            stop_ms=0 if joint.is_pitch else round(1000 * stop_time_s(settings, name)),
             still_counts=max(
                 noise if driven else 1, round(STILL[joint.unit] * joint.counts_per_unit)
             ),
         )
         configs.append(config)
     return configs
+
+
+def _reach(joint: Joint) -> float:
+    if joint.mpu6050 and joint.is_pitch:
+        return math.radians(joint.mpu6050.falls_deg)
+    return joint.reach if joint.travel else 0.0
 
 
 def _speed(joint: Joint, units_per_s: float) -> int:
@@ -214,7 +225,7 @@ def guard_configs(settings: Settings) -> list[ConfigureGuards]:
         way = joint.reverse_brake * joint.counts_per_unit * BRAKE_WINDOW_MS / 1000
         config = ConfigureGuards(
             index=index,
-            dithers=joint.coupled and index not in settings.steppers,
+            dithers=joint.coupled and index not in unstalling(settings),
             brake_counts=min(math.ceil(way), MAX_U16),
             backwards_band=_duty(motor.dead_bands[0]),
             forwards_band=_duty(motor.dead_bands[1]),
@@ -222,6 +233,24 @@ def guard_configs(settings: Settings) -> list[ConfigureGuards]:
         )
         configs.append(config)
     return configs
+
+
+def unstalling(settings: Settings) -> list[int]:
+    """The motors whose duty is no effort, or whose joint nothing senses."""
+    motors = enumerate(settings.motors.values())
+    return [m for m, each in motors if each.imposes_motion or settings.joints[each.joint].duty]
+
+
+def racing_speeds(settings: Settings) -> tuple[int, ...]:
+    """For each motor, in the board's unit: that at which its wheel must be off the floor."""
+    speeds = []
+    for m, motor in enumerate(settings.motors.values()):
+        joint = settings.joints[motor.joint]
+        fastest = motor.max_duty * (motor.free_speed or joint.max_speed) * RACING_SHARE
+        if stepper := settings.steppers.get(m):
+            fastest = top_speed(settings, stepper) * STEPPER_RACING_SHARE
+        speeds.append(_speed(joint, fastest) if joint.wheel_diameter_m else 0)
+    return tuple(speeds)
 
 
 def sensor_configs(settings: Settings) -> list[ConfigureSensor]:

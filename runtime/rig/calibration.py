@@ -9,6 +9,9 @@ from msgspec import UNSET, Meta, UnsetType, field
 from runtime.config import Config, ConfigError, convert
 from runtime.config.values import DeadBand, Duty, Name, Positive
 from runtime.devices.absolute import Bend
+from runtime.devices.distance import Lag, Noise, Readings
+from runtime.devices.imu import Axis, Balance, Bias
+from runtime.devices.servo import Pulse, PulsePerRad
 from runtime.devices.stepper import Acceleration, Speed, StepsPerM, StepsPerTurn
 from runtime.rig.board_setup import stop_time_s
 from runtime.rig.schema.settings import Settings
@@ -22,11 +25,30 @@ class MeasuredEncoder(Config, frozen=True):
     counts_per_turn: Positive | None = None
     reversed: bool | None = None
     bend_counts: Bend | UnsetType = UNSET
+    # Of an IMU
+    forward: Axis | UnsetType = UNSET
+    up: Axis | UnsetType = UNSET
+    gyro_bias_rad_s: tuple[Bias, Bias, Bias] | UnsetType = UNSET
+    balance_rad: Balance | UnsetType = UNSET
+    # Of a distance sensor
+    readings: Readings | UnsetType = UNSET
+    noise_m: Noise | UnsetType = UNSET
+    lag_s: Lag | UnsetType = UNSET
+
+    @property
+    def is_known(self) -> bool:
+        scaled = self.counts_per_m or self.counts_per_turn
+        return bool(self.forward or self.readings or (scaled and self.reversed is not None))
 
 
 class MeasuredSteps(Config, frozen=True):
     steps_per_m: StepsPerM | None = None
     steps_per_turn: StepsPerTurn | None = None
+
+
+class MeasuredPulses(Config, frozen=True):
+    level_us: Pulse | None = None
+    us_per_rad: PulsePerRad | None = None
 
 
 class MeasuredJoint(Config, frozen=True):
@@ -35,6 +57,7 @@ class MeasuredJoint(Config, frozen=True):
     reverse_brake_m_s: Positive | None = None
     reverse_brake_rad_s: Positive | None = None
     upright_error_rad: Annotated[float, Meta(ge=-0.1, le=0.1)] | None = None  # of hangs_at_rad
+    max_speed_rad_s: Speed | UnsetType = UNSET
 
 
 class MeasuredMotor(Config, frozen=True):
@@ -42,6 +65,8 @@ class MeasuredMotor(Config, frozen=True):
     dead_band_duty: DeadBand | tuple[DeadBand, DeadBand] | None = None
     breakaway_duty: Duty | None = None
     stepper: MeasuredSteps | UnsetType = UNSET
+    servo: MeasuredPulses | UnsetType = UNSET
+    free_speed_rad_s: Positive | UnsetType = UNSET
     max_speed_m_s: Speed | UnsetType = UNSET
     max_speed_rad_s: Speed | UnsetType = UNSET
     max_acceleration_m_s2: Acceleration | UnsetType = UNSET
@@ -66,11 +91,14 @@ class Calibration(Config, frozen=True):
         proof, fqbn = self.steps.get("board"), settings.board.fqbn
         if fqbn and not (isinstance(proof, dict) and proof.get("fqbn") == fqbn):
             return False
-        sensed = [name for name, joint in settings.joints.items() if not joint.steps]
+        sensed = [
+            name
+            for name, joint in settings.joints.items()
+            if joint.is_pitch or not (joint.steps or joint.duty or joint.mpu6050)
+        ]
         encoders = [self.joints.get(name, MeasuredJoint()).encoder for name in sensed]
         motors = [self.motors.get(name, MeasuredMotor()) for name in settings.motors]
-        scaled = all(encoder.counts_per_m or encoder.counts_per_turn for encoder in encoders)
-        return scaled and None not in [e.reversed for e in encoders] + [m.reversed for m in motors]
+        return all(each.is_known for each in encoders) and None not in [m.reversed for m in motors]
 
     def over(self, settings: Settings) -> Settings:
         """Raises ConfigError unless the two go together. It loosens none of the user's limits."""
@@ -83,6 +111,8 @@ class Calibration(Config, frozen=True):
                 joint["stop_time_s"] = None
             if not settings.joints[name].reverse_brake:  # only the user can allow it
                 joint["reverse_brake_m_s"] = joint["reverse_brake_rad_s"] = None
+            if "max_speed_rad_s" in joint:
+                joint["max_speed_rad_s"] = min(joint["max_speed_rad_s"], settings.joints[name].max_speed)
             error_rad = joint.pop("upright_error_rad") or 0.0
             joint["hangs_at_rad"] = settings.joints[name].hangs_at_rad - error_rad
             joint[settings.joints[name].sensor.KEY] = joint.pop("encoder")  # of any sensor

@@ -2,6 +2,8 @@
 
 from typing import Protocol, runtime_checkable
 
+from runtime.rig import Settings
+
 
 @runtime_checkable
 class Operator(Protocol):
@@ -9,6 +11,13 @@ class Operator(Protocol):
 
     def done(self) -> bool:
         """Whether every request has been answered. Raises Failure if one never will be."""
+
+
+def named(settings: Settings, joint: str) -> dict[str, str]:
+    """A request's details. A person knows a pitch, or a wheel's joint, by another name."""
+    own = settings.joints[joint]
+    part = "robot" if own.is_pitch else f"{joint} wheel" if own.wheel_diameter_m else None
+    return {"joint": joint, "part": part} if part else {"joint": joint}
 
 
 class Both:

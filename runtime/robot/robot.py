@@ -10,13 +10,15 @@ from msgspec.structs import replace
 from firmware_protocol.onboard import motion
 from firmware_protocol.protocol import messages
 from firmware_protocol.protocol.integers import FULL_DUTY, wrap
-from firmware_protocol.protocol.messages import Arm, Clear, Fault, Mode, Result, State, Status
+from firmware_protocol.protocol.messages import Arm, Clear, Fault, Mode, Request, Result, State, Status
+from firmware_protocol.reference.board import OF_SENSORS
 from firmware_protocol.reference.braking import LONGEST_BRAKING_MS
 from runtime.devices.actuator import Actuator
-from runtime.faults import CUSTOM_READS, STEPPER_STALL, RigFault, fault_name
+from runtime.faults import STEPPER_STALL, RigFault, fault_name
 from runtime.link.link import ATTEMPTS, Link
 from runtime.link.ports import Port
 from runtime.rig import Settings, board_setup
+from runtime.rig.estimate_setup import estimate_configs
 from runtime.robot.operator import Operator
 from runtime.util import PoiseError
 
@@ -60,6 +62,7 @@ class Robot:
         self.outdated = False  # its firmware neither reverse-brakes nor dithers
         self._holding = False  # whether the steppers' drivers are enabled
         self._sensors: dict[int, object] = {}  # what each absolute one was last configured with
+        self._estimates: dict[object, Request] = {}  # likewise
         self._waited_s = 0.0  # for the operator
         self._link = Link(port, board_setup.wiring_of(settings))
         self.now_s = port.now_s  # by the host's clock
@@ -82,6 +85,12 @@ class Robot:
     @property
     def motors(self) -> list[Actuator]:
         return list(self.settings.motors.values())
+
+    @property
+    def inertia(self) -> messages.Inertia:
+        """The IMU's newest reading, except during a run."""
+        assert self._link.inertia is not None, "only a board with an IMU sends one"
+        return self._link.inertia
 
     @property
     def busy_s(self) -> float:
@@ -116,6 +125,8 @@ class Robot:
         for guards in () if self.outdated else board_setup.guard_configs(settings):
             self._link.insist(guards)
         self.hold(self._holding)
+        for request in estimate_configs(settings):
+            self.configure_estimate(request)
         for sensor in board_setup.sensor_configs(settings):
             # Its count starts again from its reading, so this is sent only if it must be.
             if self._sensors.get(j := sensor.index) != (sensor, self.joints[j].sensor.reversed):
@@ -123,6 +134,12 @@ class Robot:
                 self._link.insist(sensor)
                 if self._tick:
                     self._take(self._link.unread_states())
+
+    def configure_estimate(self, request: Request) -> None:
+        """It makes the board forget what it has learned, so it is sent only if it is new."""
+        if self._estimates.get(key := (request.CODE, getattr(request, "index", 0))) != request:
+            self._estimates[key] = request
+            self._link.insist(request)
 
     def hold(self, holding: bool) -> None:
         """Enables or disables the steppers' drivers. Arming enables them too."""
@@ -358,8 +375,8 @@ def fault_of(settings: Settings, state: State) -> RigFault:
     culprit, detail = names[state.culprit] if known else "", ""
     if state.fault == Fault.STALL and state.culprit in settings.steppers:
         detail = STEPPER_STALL
-    elif state.fault == Fault.ENCODER_ERRORS and known and settings.joints[culprit].custom:
-        detail = CUSTOM_READS
     elif state.fault == Fault.BAD_PIN:
         culprit = f"pin {state.culprit}"
+    elif state.fault in OF_SENSORS and known:
+        detail = settings.joints[culprit].sensor.explain_fault(Fault(state.fault))
     return RigFault(fault_name(state.fault), culprit, detail)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from operator import mul, sub, truediv
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from runtime.rig import Settings
 from runtime.signals import floats
 from runtime.signals.ramp import ScalarSetpointRamp, SetpointRamp, goal_weights
 from runtime.signals.spec import GOAL_KINDS, JOINT_KINDS, Feature, PolicySpec
-from runtime.util.arrays import ALL, Floats, Integers, Rows
+from runtime.util.arrays import ALL, Floats, Integers, Reals, Rows
 
 
 class FrameLayout(NamedTuple):
@@ -36,6 +37,11 @@ def frame_layout(spec: PolicySpec, settings: Settings) -> FrameLayout:
     return FrameLayout(columns, max(columns) // len(entries) + 1, len(entries))
 
 
+def lagged(maths: ModuleType, lag: Reals, way: Reals, moved: Reals, leash: Reals) -> Reals:
+    """The error of a goal of speed: by how far its joints trail one that keeps that speed."""
+    return maths.clip(lag + way - moved, -leash, leash)
+
+
 class Observer:
     """Counts are taken from each joint's zero and have the shape (rigs, joints)."""
 
@@ -44,6 +50,8 @@ class Observer:
         self._rate_hz = settings.board.rate_hz
         self._weights = goal_weights(spec.task, settings)
         self.goals = SetpointRamp(spec.task, settings, rigs)
+        self._leashes = np.array([goal.leash for goal in spec.task.goals.values()])
+        self._lags = np.zeros((rigs, len(self._leashes)))
         columns, depth, width = frame_layout(spec, settings)
         self._columns, self._frames = np.array(columns), np.zeros((rigs, depth, width))
         self._joints, self._motors = len(settings.joints), len(settings.motors)
@@ -58,6 +66,7 @@ class Observer:
 
     def reset(self, counts: Integers, rows: Rows = ALL) -> None:
         self.goals.reset(counts, rows)
+        self._lags[rows] = 0.0
         positions, actions = counts / self._counts_per_unit, np.zeros((len(counts), self._motors))
         self._frames[rows] = self._frame(positions, 0 * positions, actions)[rows, None]
 
@@ -65,6 +74,10 @@ class Observer:
         """Takes counts sampled `ticks` after the last, and the actions that answered the last."""
         positions = counts / self._counts_per_unit
         speeds = (positions - self.positions) * (self._rate_hz / ticks[:, None])
+        if self._leashes.any():
+            ways = self.goals.positions * (ticks[:, None] / self._rate_hz)
+            moved = ((positions - self.positions)[..., None] * self._weights).sum(axis=1)
+            self._lags[rows] = lagged(np, self._lags, ways, moved, self._leashes)[rows]
         self._frames[rows, 1:] = self._frames[rows, :-1]
         self._frames[rows, 0] = self._frame(positions, speeds, np.clip(actions, -1, 1))[rows]
 
@@ -74,7 +87,10 @@ class Observer:
 
     def _frame(self, q: Floats, speeds: Floats, actions: Floats) -> Floats:
         goals = self.goals.positions
-        of_goals = [goals, self.goals.speeds, goals - q @ self._weights] if goals.size else []
+        of_goals = []
+        if goals.size:
+            errors = np.where(self._leashes, self._lags, goals - q @ self._weights)
+            of_goals = [goals, self.goals.speeds, errors]
         return np.concatenate([q, np.sin(q), np.cos(q), speeds, *of_goals, actions], axis=1)
 
 
@@ -86,6 +102,8 @@ class ScalarObserver:
         self._rate_hz = settings.board.rate_hz
         self._weights = goal_weights(spec.task, settings).T.tolist()
         self.goals = ScalarSetpointRamp(spec.task, settings)
+        self._leashes = [goal.leash for goal in spec.task.goals.values()]
+        self._lags = [0.0] * len(self._leashes)
         self._columns, self._depth, self._width = frame_layout(spec, settings)
         self._frames = [0.0] * self._depth * self._width  # end to end, newest first
         self.positions = self.speeds = [0.0] * len(settings.joints)
@@ -100,10 +118,13 @@ class ScalarObserver:
                 self.goals.advance(ticks)
             per_s = self._rate_hz / ticks
             self.speeds = [moved * per_s for moved in map(sub, self.positions, before)]
+            if any(self._leashes):
+                self._lag_behind(list(map(sub, self.positions, before)), ticks / self._rate_hz)
             clipped = [floats.clip(action, -1.0, 1.0) for action in actions]
             self._frames = self._frame(clipped) + self._frames[: -self._width]
         else:
             self.goals.reset(counts)
+            self._lags = [0.0] * len(self._lags)
             self.speeds = [0 * position for position in self.positions]
             self._frames = self._frame([0.0] * len(actions)) * self._depth
         self.goals.wanted = list(map(float, wanted))
@@ -111,10 +132,16 @@ class ScalarObserver:
     def observe(self) -> list[float]:
         return [self._frames[column] for column in self._columns]
 
+    def _lag_behind(self, moves: list[float], elapsed_s: float) -> None:
+        for g, (weights, leash) in enumerate(zip(self._weights, self._leashes, strict=True)):
+            way, moved = self.goals.positions[g] * elapsed_s, sum(map(mul, moves, weights))
+            self._lags[g] = lagged(floats, self._lags[g], way, moved, leash)
+
     def _frame(self, actions: list[float]) -> list[float]:
         q, goals = self.positions, self.goals.positions
         frame = [*q, *map(math.sin, q), *map(math.cos, q), *self.speeds]
         if goals:
             followers = [sum(map(mul, q, weights)) for weights in self._weights]
-            frame += [*goals, *self.goals.speeds, *map(sub, goals, followers)]
+            errors = map(floats.where, map(bool, self._leashes), self._lags, map(sub, goals, followers))
+            frame += [*goals, *self.goals.speeds, *errors]
         return frame + actions

@@ -15,11 +15,9 @@ GOAL_RAMP_S = 0.2  # a goal takes this long to reach its full speed
 
 
 def goal_weights(task: Task, settings: Settings) -> Floats:
-    """(joints, goals): positions times these give what is to follow each goal."""
-    shares = [
-        [goal.joints.count(name) / len(goal.joints) for goal in task.goals.values()]
-        for name in settings.joints
-    ]
+    """(joints, goals): positions, or speeds, times these give what is to follow each goal."""
+    weights = [goal.weights(settings.joints) for goal in task.goals.values()]
+    shares = [[each.get(name, 0.0) for each in weights] for name in settings.joints]
     return np.array(shares).reshape(len(settings.joints), -1)
 
 
@@ -64,7 +62,8 @@ class SetpointRamp:
 
     def __init__(self, task: Task, settings: Settings, rigs: int = 1) -> None:
         counts_per_unit = np.array([[joint.counts_per_unit] for joint in settings.joints.values()])
-        self._per_count = goal_weights(task, settings) / counts_per_unit
+        of_place = [not goal.of_speed for goal in task.goals.values()]  # a speed sets out from zero
+        self._per_count = goal_weights(task, settings) / counts_per_unit * of_place
         low, high = np.array([goal.range for goal in task.goals.values()]).reshape(-1, 2).T
         fastest = np.array([goal.max_speed for goal in task.goals.values()])
         self._limits = RampLimits.of(low, high, fastest, settings.board.rate_hz)

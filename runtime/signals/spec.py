@@ -67,8 +67,8 @@ def spec_of(settings: Settings, task: Task) -> PolicySpec:
     features = [replace(f, ticks_ago=age) for age in ages[:-1] for f in _of_joints(settings)]
     for name, goal in task.goals.items():
         features.append(Feature("goal", name, goal.unit))
-        features.append(Feature("goal_speed", name, f"{goal.unit}/s"))
-        features.append(Feature("goal_error", name, goal.unit))
+        features.append(Feature("goal_speed", name, f"{goal.unit}/s".replace("/s/s", "/s^2")))
+        features.append(Feature("goal_error", name, goal.unit.removesuffix("/s")))
     # Recent actions are still on their way to the motor, so the joints don't show them yet.
     features += [Feature("action", name, "1", age + 1) for name in settings.motors for age in ages]
     return PolicySpec(tuple(features), tuple(outputs), task)
@@ -77,7 +77,7 @@ def spec_of(settings: Settings, task: Task) -> PolicySpec:
 def _of_joints(settings: Settings) -> list[Feature]:
     features = []
     for name, joint in settings.joints.items():
-        if joint.travel:
+        if joint.travel or joint.is_pitch:
             features.append(Feature("position", name, joint.unit))
         elif joint.home != "none":  # a wheel's angle means nothing
             features += [Feature("sin", name, "1"), Feature("cos", name, "1")]

@@ -29,6 +29,7 @@ ROUNDING_S = 1e-9
 class Conditions:
     def __init__(self, rig: Rig, task: Task, rigs: int = 1) -> None:
         self._task, self._joints = task, rig.settings.joints
+        self._weights = {name: goal.weights(self._joints) for name, goal in task.goals.items()}
         self._motor_of = {motor.joint: name for name, motor in rig.settings.motors.items()}
         tests: tuple[Success | End, ...] = (*task.successes, *task.ends)
         self.functions = load_functions(rig, {test.function for test in tests if test.function})
@@ -62,8 +63,8 @@ class Conditions:
         return (first - second) / 2
 
     def goal_error(self, name: str, state: TaskState) -> Floats:
-        joints = self._task.goals[name].joints
-        return abs(state.goals[name] - sum(state.positions[j] for j in joints) / len(joints))
+        followed = state.speeds if self._task.goals[name].of_speed else state.positions
+        return abs(state.goals[name] - sum(w * followed[j] for j, w in self._weights[name].items()))
 
     def from_zero(self, joint: str, state: TaskState) -> Floats:
         position = state.positions[joint]

@@ -17,6 +17,13 @@ _WORDING = {
     "turn": "Turn the {joint} by hand through {degrees} degrees and let go, then press Enter.",
     "hold_upright": "Hold the {joint} upright and still, and be ready to let go.",
     "place_object": "Put the object on its stand, between the fingers. Stand clear; press Enter.",
+    "lay_down": "Lay the robot down on the desk and let go, then press Enter.",
+    "lift": "Hold the robot in the air with its wheels free, then press Enter. They will spin.",
+    "stand": (
+        "Stand the robot on its wheels where it feels balanced. Hold it loosely by its top, then "
+        "press Enter. Each wheel will roll a little."
+    ),
+    "hold": "Hold the {joint} still, just at the middle of its travel by a ruler; press Enter.",
     "release": "Let go of the {joint} now.",
 }
 _PLACES = {
@@ -30,6 +37,7 @@ HANDS_BUSY = ("hold_upright", "release")  # a person cannot press Enter as well
 
 
 def wording(request: str, details: Mapping[str, str | int]) -> str:
+    details = {**details, "joint": details["part"]} if "part" in details else details
     return _WORDING[request].format(place=_PLACES.get(str(details.get("to"))), **details)
 
 

@@ -65,12 +65,28 @@ static void update_actuators() {
     make_custom_motors_safe();
 }
 
+// Several take turns, so that the guards never wait for more than one pulse.
+static void serve_servos() {
+#if SERVOS
+    static uint8_t served_ms, turn;
+    const uint8_t slot_ms = SERVO_FRAME_MS / MAX_MOTORS;
+    if ((uint8_t)(now_ms - served_ms) < slot_ms) return;
+    served_ms += slot_ms;
+    turn = (turn + 1) % MAX_MOTORS;
+#define PULSE(m, pin) \
+    if (turn == m) servo_pulse(m, pin);
+    EACH_SERVO(PULSE)
+#endif
+}
+
 static void start_actuators() {
+#define START_SERVO(m, pin) start_output(pin, false);
 #define START_BRIDGE(m, driver, ...) driver##_start(__VA_ARGS__);
 #define START_ENABLE(m, j, name, enable, has_enable) \
     if (has_enable) start_output(enable, false);
 #define BEGIN_MOTOR(m, j, name, ...) require(::name##_begin(), FAULT_DEVICE_FAILED, j);
     EACH_BRIDGE(START_BRIDGE)
+    EACH_SERVO(START_SERVO)
     EACH_CUSTOM_MOTOR(START_ENABLE)
     pulses_start();
     cut_drivers();

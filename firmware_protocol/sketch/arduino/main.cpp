@@ -83,6 +83,7 @@ static void pass() {
     }
     if (receive_bytes()) update_actuators();
     send_bytes();
+    serve_servos();
     serve_custom_devices();
 }
 

@@ -33,6 +33,9 @@ static void start_sensors() {
     EACH_COUNTER(START)
     EACH_ABSOLUTE_SENSOR(START)
     EACH_EDGE_PIN(WATCH)
+#if PITCH_JOINTS
+    start_bus();
+#endif
     EACH_CUSTOM_SENSOR(BEGIN_SENSOR)
 }
 
@@ -60,6 +63,9 @@ static void read_slow_sensors() {
 #define READ_CUSTOM(j, name) read_custom(j, ::name##_read);
     EACH_ABSOLUTE_SENSOR(READ_ABSOLUTE)
     EACH_CUSTOM_SENSOR(READ_CUSTOM)
+#if PITCH_JOINTS
+    imu_serve();
+#endif
 }
 
 // Those readings belong to the newest of the samples that are waiting. In the earlier ones, the

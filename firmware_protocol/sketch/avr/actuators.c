@@ -34,6 +34,11 @@ void actuators_update(void) {
     }
 }
 
+void servos_update(void) {
+#define PULSE(m, driver, ...) servo_write(board_pulse_us(m), __VA_ARGS__);
+    EACH_SERVO(PULSE)
+}
+
 void actuators_start(void) {
     make_drivers_safe();
     pulses_start();

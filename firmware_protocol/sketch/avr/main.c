@@ -47,6 +47,8 @@ int main(void) {
             unattended_step();
             actuators_update();
             pulses_update();
+            servos_update();
+            sensors_serve();
             watchdog_feed();
         } else if (uart_has_byte()) {
             board_receive(uart_take_byte());

@@ -6,6 +6,7 @@
 #include <util/delay.h>
 
 #include "../generated/sensor_drivers.h"
+#include "tick.h"
 
 #ifdef EDGE_VECTOR
 // One handler serves every encoder, on an edge of any line or, where a line has no interrupt, on
@@ -32,6 +33,15 @@ void sensors_start(void) {
     _delay_ms(1);  // the pull-ups are weak, and cables take time to charge
     START_EDGE_INTERRUPTS();
     EACH_SENSOR(START)
+#if PITCH_JOINTS
+    imu_start();
+#endif
+}
+
+void sensors_serve(void) {
+#if PITCH_JOINTS
+    imu_serve(tick_ms);
+#endif
 }
 
 void sensors_read(Sample *sample) {

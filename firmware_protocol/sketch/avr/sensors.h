@@ -4,4 +4,5 @@
 #include "../core/board.h"
 
 void sensors_start(void);
+void sensors_serve(void);  // from the main loop, after each step
 void sensors_read(Sample *sample);

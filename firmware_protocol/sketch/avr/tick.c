@@ -10,11 +10,19 @@
 
 static Sample queue[QUEUE_SAMPLES];
 static volatile uint8_t put, taken;
+volatile uint8_t tick_ms;
 
 void tick_start(void) { START_TICK_TIMER(); }
 
 // Encoders may interrupt this handler, but it must not interrupt itself when they keep it waiting.
+#if RANGE_JOINTS  // an echo's edge must not come between the timer's wrap and its being counted
+ISR(TICK_VECTOR) {
+    tick_ms++;
+    sei();
+#else
 ISR(TICK_VECTOR, ISR_NOBLOCK) {
+    if (PITCH_JOINTS) tick_ms++;
+#endif
     static volatile bool sampling;
     if (sampling) return watchdog_bite();
     sampling = true;

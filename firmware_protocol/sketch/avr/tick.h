@@ -4,6 +4,8 @@
 
 #include "../core/board.h"
 
+extern volatile uint8_t tick_ms;  // counted only for the sensors that need it
+
 void tick_start(void);
 const Sample *tick_oldest(void);  // null if none is waiting
 void tick_drop_oldest(void);

@@ -1,6 +1,8 @@
 // What the board does every millisecond.
+#include "attitude.h"
 #include "braking.h"
 #include "codec.h"
+#include "estimates.h"
 #include "guards.h"
 #include "integers.h"
 #include "policy_runner.h"
@@ -19,6 +21,7 @@ void board_boot(uint16_t boot) {
     board.boot = boot;
     board.period_ms = HELLO_PERIOD_MS;
     board.reply_ms = NO_REPLY;
+    estimates_boot();
     runner_boot();
     send_hello();
 }
@@ -47,7 +50,7 @@ void switch_off(Status status) {
 }
 
 static bool of_sensor(Fault fault) {
-    return fault == FAULT_ENCODER_ERRORS || fault >= FAULT_NO_SENSOR;
+    return fault == FAULT_ENCODER_ERRORS || (fault >= FAULT_NO_SENSOR && fault < FAULT_FALLEN);
 }
 
 // No reverse braking follows or outlasts these.
@@ -60,7 +63,8 @@ static bool unbraked(Fault fault, uint8_t culprit) {
 
 bool recoverable(void) {
     Fault fault = board.fault;
-    return fault == FAULT_TRAVEL || fault == FAULT_SPEED || fault == FAULT_LOST_STEPS;
+    return fault == FAULT_TRAVEL || fault == FAULT_SPEED || fault == FAULT_LOST_STEPS ||
+           fault >= FAULT_FALLEN;
 }
 
 void board_trip(Fault fault, uint8_t culprit) {
@@ -69,9 +73,12 @@ void board_trip(Fault fault, uint8_t culprit) {
         board.fault = fault;
         board.culprit = culprit;
         switch_off(STATUS_FAULT);
+        if (PITCH_JOINTS && fault == FAULT_LIFTED) attitude.carried_ms |= 1;
     }
     if (unbraked(fault, culprit)) stop_motors();
 }
+
+bool is_running(void) { return board.status == STATUS_ARMED && board.mode != MODE_CREEP; }
 
 bool board_driving(void) { return board.status == STATUS_ARMED || board.braking; }
 
@@ -98,6 +105,8 @@ bool is_braking(void) {
     }
     return board.braking;
 }
+
+bool is_carried(void) { return PITCH_JOINTS && attitude.carried_ms; }
 
 bool is_stepped(uint8_t j) {
     for (uint8_t m = 0; m < MOTORS; m++) {
@@ -149,6 +158,8 @@ static void measure(const Sample *sample) {
     for (uint8_t j = 0; j < JOINTS; j++) {
         move(&board.joints[j], (int16_t)(sample->counts[j] - last->counts[j]));
         score_errors(&board.joints[j], sample->encoder_errors[j] - last->encoder_errors[j]);
+        // No somersault is remembered.
+        if (IS_OF(PITCH_JOINTS, j)) board.joints[j].count = (int16_t)sample->counts[j];
     }
     board.inputs = sample->inputs & last->inputs;  // twice in a row, against the motor's spikes
     board.sample = *sample;
@@ -160,6 +171,7 @@ static void watch_inputs(void) {
         if (board.joints[j].error_score < MAX_ERROR_SCORE) continue;
         board_trip(IS_ABSOLUTE(j) ? trackers[j].fault : FAULT_ENCODER_ERRORS, j);
     }
+    if (PITCH_JOINTS | RANGE_JOINTS) estimates_watch();
 }
 
 static void watch_motion(void) {
@@ -187,13 +199,14 @@ static void report(void) {
         send_hello();  // again and again, so that a host can listen before it speaks
         return;
     }
+    estimates_report();
     State state;  // an initialiser would clear it first, in the busiest millisecond
     state.code = CODE_STATE;
     state.tick = ++board.tick;
     state.status = board.status;
     state.fault = board.fault;
     state.culprit = board.culprit;
-    state.inputs = board.inputs | (is_braking() ? BRAKING_BIT : 0);
+    state.inputs = board.inputs | (is_braking() ? BRAKING_BIT : 0) | (is_carried() ? CARRIED_BIT : 0);
     state.reply_ms = board.reply_ms;
     state.bad_frames = codec_bad_frames();
     for (uint8_t j = 0; j < JOINTS; j++) {
@@ -246,12 +259,15 @@ static void brake(void) {
 }
 
 void board_step(const Sample *sample) {
-#if ABSOLUTE_JOINTS
+#if ABSOLUTE_JOINTS || ESTIMATED_JOINTS
     Sample tracked = *sample;
+    if (ESTIMATED_JOINTS) estimates_complete(&tracked);
+    sample = &tracked;
+#endif
+#if ABSOLUTE_JOINTS
     for (uint8_t j = 0; j < JOINTS; j++) {
         if (IS_ABSOLUTE(j)) track(j, &tracked);
     }
-    sample = &tracked;
 #endif
     measure(sample);
     guards_warm();
@@ -267,4 +283,5 @@ void board_step(const Sample *sample) {
     for (uint8_t m = 0; m < MOTORS; m++) {
         if (IS_STEPPER(m) && board.status != STATUS_ARMED) stepping_jog(&steppings[m], 0);
     }
+    if (DUTY_JOINTS) estimates_reckon();
 }

@@ -1,5 +1,6 @@
 #include "guards.h"
 
+#include "estimates.h"
 #include "integers.h"
 #include "state.h"
 
@@ -19,6 +20,7 @@ typedef struct {
 
 static Motion motions[JOINTS];
 static uint32_t strains[MOTORS], heats[MOTORS];
+static uint16_t racing_ms[MOTORS];
 static Rest rests[MOTORS];
 static const Rest *dithered;
 static int16_t dither_ms;
@@ -39,6 +41,7 @@ static uint16_t mean_square(uint32_t heat) { return (uint16_t)(heat << (16 - HEA
 void guards_restart(void) {
     for (uint8_t j = 0; j < JOINTS; j++) motions[j] = (Motion){.anchor = board.joints[j].count};
     for (uint8_t m = 0; m < MOTORS; m++) strains[m] = rests[m].waited_ms = rests[m].duty = 0;
+    for (uint8_t m = 0; PITCH_JOINTS && m < MOTORS; m++) racing_ms[m] = 0;
     dithered = 0;
 }
 
@@ -109,6 +112,12 @@ static bool stalled(uint32_t *strain, const Motor *motor) {
     return *strain >= (uint32_t)STALL_MS * breakaway;
 }
 
+static bool raced(uint8_t m) {
+    bool racing = magnitude(board.joints[board.motors[m].joint].speed) >= (uint32_t)racing_speeds[m];
+    if (racing ? racing_ms[m] < LIFTED_MS : racing_ms[m] > 0) racing_ms[m] += racing ? 1 : -1;
+    return racing_ms[m] == LIFTED_MS;
+}
+
 // Not inlined, so that its variables are off the stack by the time that a message is built there.
 __attribute__((noinline)) void guards_check(void) {
     bool running = board.mode != MODE_CREEP;
@@ -121,13 +130,19 @@ __attribute__((noinline)) void guards_check(void) {
         if (running && joint->config.coupled && frozen(motion, shaking)) {
             board_trip(FAULT_FROZEN_ENCODER, j);
         }
-        if (running && joint->config.reach && overrunning(joint)) board_trip(FAULT_TRAVEL, j);
+        if (running && joint->config.reach && overrunning(joint)) {
+            board_trip(IS_OF(PITCH_JOINTS, j) ? FAULT_FALLEN : FAULT_TRAVEL, j);
+        }
         if (speed > (uint32_t)joint->config.max_speed) board_trip(FAULT_SPEED, j);
     }
     for (uint8_t m = 0; m < MOTORS; m++) {
         const Motor *motor = &board.motors[m];
-        if (!IS_STEPPER(m) && stalled(&strains[m], motor)) board_trip(FAULT_STALL, m);
+        bool may_stall = !IS_STEPPER(m) && !IS_OF(DUTY_JOINTS, motor->joint);
+        if (may_stall && stalled(&strains[m], motor)) board_trip(FAULT_STALL, m);
         if (mean_square(heats[m]) > square(motor->config.rms_duty)) board_trip(FAULT_OVERLOAD, m);
+        if (PITCH_JOINTS && running && racing_speeds[m] && raced(m)) {
+            board_trip(FAULT_LIFTED, motor->joint);
+        }
     }
 }
 

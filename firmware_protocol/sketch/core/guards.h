@@ -1,4 +1,4 @@
-// The guards that watch motion: travel, speed, stall, frozen encoder and sustained duty.
+// The guards that watch motion: travel, speed, stall, frozen encoder, sustained duty and lifting.
 // guards.py gives the reasons for their rules.
 #pragma once
 

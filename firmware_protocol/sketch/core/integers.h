@@ -8,6 +8,10 @@ static inline int16_t clip(int16_t value, int16_t low, int16_t high) {
     return value < low ? low : value > high ? high : value;
 }
 
+static inline int32_t bounded(int32_t value, int32_t most) {
+    return value < -most ? -most : value > most ? most : value;
+}
+
 // Unsigned, because the most negative count has no positive twin.
 static inline uint32_t magnitude(int32_t value) {
     return value < 0 ? 0 - (uint32_t)value : (uint32_t)value;

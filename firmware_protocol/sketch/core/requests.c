@@ -1,5 +1,6 @@
 // What the board does with each message from the host.
 #include "codec.h"
+#include "estimates.h"
 #include "guards.h"
 #include "policy_runner.h"
 #include "state.h"
@@ -71,7 +72,7 @@ static bool all_configured(void) {
         if (board.motors[m].config.max_duty == 0) return false;
         if (IS_STEPPER(m) && steppings[m].config.max_pace == 0) return false;
     }
-    return true;
+    return estimates_configured();
 }
 
 static Result start(const Start *request) {
@@ -105,6 +106,7 @@ Result begin_mode(Mode mode) {
     stop_motors();
     guards_restart();
     runner_restart();
+    estimates_begin_pulses();
     for (uint8_t m = 0; m < MOTORS; m++) {
         if (!IS_STEPPER(m)) continue;
         steppings[m].holding = true;
@@ -154,6 +156,9 @@ static Result serve(const ToBoard *request) {
     if (request->code == CODE_CONFIGURE_SENSOR) return configure_sensor(&request->configure_sensor);
     if (request->code == CODE_CONFIGURE_STEPPER) {
         return configure_stepper(&request->configure_stepper);
+    }
+    if (request->code >= CODE_CONFIGURE_IMU && request->code <= CODE_CONFIGURE_SERVO) {
+        return estimates_configure(request) ? RESULT_OK : RESULT_BAD_VALUE;
     }
     if (request->code == CODE_START) return start(&request->start);
     if (request->code == CODE_CLEAR) return clear_fault();

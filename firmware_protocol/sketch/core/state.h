@@ -6,8 +6,9 @@
 #include "stepping.h"
 
 // These are constant where a rig has none of the kind, which then costs it no code and no memory.
-#define IS_ABSOLUTE(joint) (ABSOLUTE_JOINTS && ABSOLUTE_JOINTS >> (joint) & 1)
-#define IS_STEPPER(motor) (STEPPERS && STEPPERS >> (motor) & 1)
+#define IS_OF(kind, index) ((kind) && (kind) >> (index) & 1)
+#define IS_ABSOLUTE(joint) IS_OF(ABSOLUTE_JOINTS, joint)
+#define IS_STEPPER(motor) IS_OF(STEPPERS, motor)
 
 typedef struct {
     ConfigureJoint config;
@@ -61,5 +62,7 @@ Result clear_fault(void);
 void switch_off(Status status);
 void stop_motors(void);
 void send_hello(void);
+bool is_running(void);
 bool is_braking(void);
+bool is_carried(void);
 bool is_stepped(uint8_t joint);

@@ -2,10 +2,6 @@
 
 #include "integers.h"
 
-static int32_t bounded(int32_t value, int32_t most) {
-    return value < -most ? -most : value > most ? most : value;
-}
-
 static bool fits(int32_t gain, int32_t max_pace, int32_t most_per_ms) {
     return gain >= 0 && gain <= (most_per_ms << RATE_SHIFT) / max_pace;
 }

@@ -36,7 +36,7 @@ TABLE int16_t limits[] = LAW_LIMITS_TABLE;
 
 static int16_t registers[REGISTERS], memory[LAW_MEMORY];  // the first would deepen the stack
 static int32_t carry[LAW_MEMORY], firmness[POISE_MOTORS];
-static bool is_near;
+static bool is_near, was_near, is_following;
 
 // Rounds down, as a shift of a negative number need not.
 static int32_t shifted(int32_t value, uint8_t bits) {
@@ -67,7 +67,7 @@ static int16_t affine(STORED Affine *row, int32_t *carried) {
 }
 
 // It leaves the memory in the registers, within its limits.
-static void estimate(bool is_following) {
+static void estimate(void) {
     for (uint8_t i = 0; i < LAW_MEMORY; i++) registers[MEMORY + i] = memory[i];
     for (uint8_t i = 0; i < LAW_MEMORY; i++) {
         if (!is_following) carry[i] = 0;
@@ -198,34 +198,40 @@ static int16_t action_for(uint8_t m, int32_t duty) {
     return (int16_t)(duty < 0 ? -action : action);
 }
 
-static void think(void) {
-    int16_t last[POISE_MOTORS], lean = 0;
+static int16_t last_duties[POISE_MOTORS];
+static int32_t next_duties[POISE_MOTORS];
+
+static void read_inputs(void) {
+    int16_t lean = 0, *readings = registers + READINGS;
     for (uint8_t i = 0; i < INPUTS; i++) registers[i] = (int16_t)((int16_t)history[i] - HALF_TURN);
     for (uint8_t m = 0; m < POISE_MOTORS; m++) {
-        last[m] = (int16_t)(duty_of(m, (int16_t)sources[FIRST_ACTION + m]) * (1 << DUTY_SHIFT));
-        registers[ACTED + m] = (int16_t)(last[m] - about_zero(last[m], drives[m].wasted[last[m] >= 0]));
+        int16_t last = (int16_t)(duty_of(m, (int16_t)sources[FIRST_ACTION + m]) * (1 << DUTY_SHIFT));
+        registers[ACTED + m] = (int16_t)(last - about_zero(last, drives[m].wasted[last >= 0]));
+        last_duties[m] = last;
     }
-    int16_t *readings = registers + READINGS;
     for (uint8_t r = 0; r < LAW_READINGS; r++) {
         readings[r] = wrapped_if_pole(r, affine(&reading_rows[r], 0));
         if (law_channels[r].is_pole && size_of(readings[r]) > lean) lean = size_of(readings[r]);
     }
-
-    bool was_near = is_near && begun;
+    was_near = is_near && begun;
     is_near = !SWING_ROWS || lean < (was_near ? LAW_FALLEN : LAW_CAUGHT);
     for (uint8_t m = 0; SWING_ROWS && !was_near && m < POISE_MOTORS; m++) {
         is_near = is_near && size_of(affine(&asking_rows[m], 0)) < LAW_CAUGHT_DUTY;
     }
-    int32_t duties[POISE_MOTORS] = {0};
-    if (is_near) {
-        estimate(was_near && lean < LAW_LINEAR);
-        for (uint8_t m = 0; m < POISE_MOTORS; m++) {
-            if (!was_near) firmness[m] = 0;
-            duties[m] = smoothed(m, affine(&wanted_rows[m], 0), last[m]);
-        }
+    is_following = was_near && lean < LAW_LINEAR;
+}
+
+static void think(void) {
+    if (is_near) estimate();
+    step_swing(registers + READINGS, next_duties);
+}
+
+static void decide(void) {
+    for (uint8_t m = 0; m < POISE_MOTORS; m++) {
+        if (!was_near) firmness[m] = 0;
+        if (is_near) next_duties[m] = smoothed(m, affine(&wanted_rows[m], 0), last_duties[m]);
+        chosen[m] = action_for(m, next_duties[m]);
     }
-    step_swing(readings, duties);
-    for (uint8_t m = 0; m < POISE_MOTORS; m++) chosen[m] = action_for(m, duties[m]);
 }
 
 static uint16_t checksum(void) {

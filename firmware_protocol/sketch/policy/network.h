@@ -51,12 +51,14 @@ static const uint16_t *neurons_of(void) {
     return inputs;
 }
 
+static const uint16_t *neurons;
+
 #if LEVELS
 enum { CHOICES = STEPPED ? 3 : LEVELS };
 TABLE int16_t level_actions[POISE_MOTORS][LEVELS] = LEVELS_TABLE;
 static uint8_t levels[POISE_MOTORS];
 
-static int16_t choose(uint8_t m, const uint16_t *neurons) {
+static int16_t choose(uint8_t m) {
     const uint16_t *own = neurons + m * CHOICES;
     uint8_t best = 0;
     for (uint8_t choice = 1; choice < CHOICES; choice++) {
@@ -66,14 +68,17 @@ static int16_t choose(uint8_t m, const uint16_t *neurons) {
     return level_actions[m][levels[m] = best];
 }
 #else
-static int16_t choose(uint8_t m, const uint16_t *neurons) {
+static int16_t choose(uint8_t m) {
     return (int16_t)within((int16_t)neurons[m] - OUTPUT_ZERO, -ACTION_ONE, ACTION_ONE);
 }
 #endif
 
-static void think(void) {
-    const uint16_t *neurons = neurons_of();
-    for (uint8_t m = 0; m < POISE_MOTORS; m++) chosen[m] = choose(m, neurons);
+static void read_inputs(void) {}
+
+static void think(void) { neurons = neurons_of(); }
+
+static void decide(void) {
+    for (uint8_t m = 0; m < POISE_MOTORS; m++) chosen[m] = choose(m);
 }
 
 static uint16_t checksum(void) {

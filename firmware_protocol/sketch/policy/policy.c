@@ -108,18 +108,29 @@ int32_t poise_source(uint8_t index) { return sources[index]; }
 typedef struct {
     int32_t low, high, usual, most_counts;
     uint8_t shift;
-    int32_t gains[POISE_JOINTS];
+    int32_t gains[POISE_JOINTS], leash;
 } GoalTerms;
 
 TABLE GoalTerms goal_terms[] = GOALS_TABLE;
 
 static struct {
     int32_t aim, wanted;  // now, and at the last step
+    int32_t lag;
     int16_t pace;
 } goals[POISE_GOALS];
 
 void poise_aim(uint8_t g, int32_t place) {
     if (g < POISE_GOALS) goals[g].aim = within(place, goal_terms[g].low, goal_terms[g].high);
+}
+
+void poise_stand_still(void) {
+    for (uint8_t g = 0; g < POISE_GOALS; g++) {
+        if (goal_terms[g].leash) poise_aim(g, 0);
+    }
+}
+
+static int32_t towards_zero(int32_t value, uint8_t bits) {
+    return value < 0 ? -(-value >> bits) : value >> bits;
 }
 
 static uint16_t square_root(uint32_t square) {
@@ -143,13 +154,14 @@ static int32_t speed_for(int32_t gap) {
     return gap < 0 ? -speed : speed;
 }
 
-static void move_goal(uint8_t g, const int32_t *counts) {
+static void move_goal(uint8_t g) {
     STORED GoalTerms *terms = &goal_terms[g];
     int32_t *own = sources + FIRST_GOAL + g * GOAL_SOURCES, total = 0;
     for (uint8_t j = 0; j < POISE_JOINTS; j++) {
-        total += within(counts[j], -terms->most_counts, terms->most_counts) * terms->gains[j];
+        int32_t count = sources[j * JOINT_SOURCES + (terms->leash ? SPEED : POSITION)];
+        total += within(count, -terms->most_counts, terms->most_counts) * terms->gains[j];
     }
-    int32_t follower = total < 0 ? -(-total >> terms->shift) : total >> terms->shift;
+    int32_t follower = towards_zero(total, terms->shift);
     if (begun) {
         int32_t place = own[GOAL_PLACE], best = goals[g].pace + speed_for(goals[g].wanted - place);
         best = within(best, speed_for(terms->low - place), speed_for(terms->high - place));
@@ -158,14 +170,19 @@ static void move_goal(uint8_t g, const int32_t *counts) {
     } else {
         own[GOAL_PLACE] = follower;
         goals[g].wanted = goals[g].aim;
+        goals[g].lag = 0;
     }
     int32_t pace = goals[g].aim - goals[g].wanted;
     goals[g].pace = pace == within(pace, -GOAL_SPEED, GOAL_SPEED) ? (int16_t)pace : 0;
     goals[g].wanted = goals[g].aim;
     own[GOAL_ERROR] = own[GOAL_PLACE] - follower;
+    if (!terms->leash) return;
+    goals[g].lag = within(goals[g].lag + own[GOAL_ERROR], -terms->leash, terms->leash);
+    own[GOAL_ERROR] = towards_zero(goals[g].lag, LAG_SHIFT);
 }
 #else
 void poise_aim(uint8_t g, int32_t place) { (void)g, (void)place; }
+void poise_stand_still(void) {}
 #endif
 
 // Acting
@@ -179,7 +196,7 @@ static int16_t duty_of(uint8_t m, int16_t action) {
     return action < 0 ? (int16_t)-duty : duty;
 }
 
-// Either gives `think`, which sets what is chosen, and `checksum`.
+// Either gives `read_inputs`, `think` and `decide`, which sets what is chosen; and `checksum`.
 #if DESIGNED
 #include "law.h"
 #else
@@ -192,17 +209,28 @@ void poise_reset(void) {
     turn = 0;
 }
 
-uint8_t poise_step(const int32_t counts[POISE_JOINTS], int16_t duties[POISE_MOTORS]) {
+void poise_sense(const int32_t counts[POISE_JOINTS]) {
+    for (uint8_t j = 0; j < POISE_JOINTS; j++) sense(j, counts[j]);
+#if POISE_GOALS
+    for (uint8_t g = 0; g < POISE_GOALS; g++) move_goal(g);
+#endif
+}
+
+void poise_remember(void) {
+    remember();
+    if (turn == 0) read_inputs();
+}
+
+void poise_think(void) {
+    if (turn == 0) think();
+}
+
+uint8_t poise_act(int16_t duties[POISE_MOTORS]) {
     uint8_t stillest = 0;
     for (uint8_t j = 0; j < POISE_JOINTS; j++) {
-        sense(j, counts[j]);
         if (still_ms[j] > still_ms[stillest]) stillest = j;
     }
-#if POISE_GOALS
-    for (uint8_t g = 0; g < POISE_GOALS; g++) move_goal(g, counts);
-#endif
-    remember();
-    if (turn == 0) think();
+    if (turn == 0) decide();
     if (++turn == REPEAT) turn = 0;
     begun = true;
 
@@ -210,12 +238,19 @@ uint8_t poise_step(const int32_t counts[POISE_JOINTS], int16_t duties[POISE_MOTO
     int16_t overdue_ms = (int16_t)((int16_t)still_ms[stillest] - PROBE_STILL_MS);
     int16_t probe = (int16_t)within(overdue_ms * PROBE_RAMP_PER_MS, 0, PROBE_PEAK);
     for (uint8_t m = 0; m < POISE_MOTORS; m++) {
-        int16_t inwards = counts[motor_terms[m].joint] > 0 ? (int16_t)-probe : probe;
+        int16_t inwards = sources[motor_terms[m].joint * JOINT_SOURCES] > 0 ? (int16_t)-probe : probe;
         int16_t action = probe ? inwards : chosen[m];
         sources[FIRST_ACTION + m] = action;
         duties[m] = duty_of(m, action);
     }
     return overdue_ms >= PROBE_UNANSWERED_MS ? (uint8_t)(stillest + 1) : 0;
+}
+
+uint8_t poise_step(const int32_t counts[POISE_JOINTS], int16_t duties[POISE_MOTORS]) {
+    poise_sense(counts);
+    poise_remember();
+    poise_think();
+    return poise_act(duties);
 }
 
 bool poise_check(void) {

@@ -15,8 +15,15 @@ void poise_reset(void);
 // Gives 0, or 1 + the joint whose encoder is dead: then stop the motors.
 uint8_t poise_step(const int32_t counts[POISE_JOINTS], int16_t duties[POISE_MOTORS]);
 
+// A step is these four, in this order. Call them apart if other work cannot wait for them all.
+void poise_sense(const int32_t counts[POISE_JOINTS]);
+void poise_remember(void);
+void poise_think(void);
+uint8_t poise_act(int16_t duties[POISE_MOTORS]);
+
 // Sets where a goal is wanted. It is kept within its range, and approached within its speed limit.
 void poise_aim(uint8_t goal, int32_t place);
+void poise_stand_still(void);  // sets each goal of speed to zero
 
 // Whether this build gives the stored duties for the stored counts. Call it before any other: it
 // also sets each goal to its default.

@@ -149,19 +149,22 @@ void homing_begin(bool anew) {
     afresh = anew;
     for (j = 0; afresh && j < JOINTS; j++) {
         if (mechanics[j].home == HOME_HERE) set_zero(count());
+        if (mechanics[j].home == HOME_ABSOLUTE) set_zero(0);
     }
-    forget_spans();
+    if (HOMING_MOVES) forget_spans();
     stage = NEXT_DRIVEN;
     swept = false;
     j = 0;
 }
 
 void homing_take_fault(void) {
+    if (!HOMING_MOVES) return;
     bool seeking = stage >= FIRST_END && stage <= NEARER_END && mechanics[j].home == HOME_STOP;
     if (seeking && board.fault == FAULT_STALL) stalled = clear_fault() == RESULT_OK;
 }
 
 bool homing_step(void) {
+    if (!HOMING_MOVES) return true;  // which leaves all the rest out of the firmware
     int32_t rest = 0;
     switch (stage) {
         case NEXT_DRIVEN:

@@ -1,5 +1,6 @@
 #include "standalone.h"
 
+#include "../core/estimates.h"
 #include "../core/integers.h"
 #include "../core/policy_runner.h"
 #include "../core/state.h"
@@ -49,6 +50,21 @@ static void configure(void) {
 }
 
 static void configure_devices(void) {
+#if PITCH_JOINTS
+    estimates_configure(&(ToBoard){.configure_imu = IMU_CONFIG_TABLE});
+#endif
+#if RANGE_JOINTS
+    static const ConfigureRange ranges[] = RANGE_CONFIGS_TABLE;
+    for (uint8_t r = 0; r < sizeof ranges / sizeof *ranges; r++) {
+        estimates_configure(&(ToBoard){.configure_range = ranges[r]});
+    }
+#endif
+#if SERVOS
+    static const ConfigureServo servos[] = SERVO_CONFIGS_TABLE;
+    for (uint8_t s = 0; s < sizeof servos / sizeof *servos; s++) {
+        estimates_configure(&(ToBoard){.configure_servo = servos[s]});
+    }
+#endif
 #if ABSOLUTE_JOINTS
     static const ConfigureSensor sensors[] = SENSOR_CONFIGS_TABLE;
     for (uint8_t s = 0; s < sizeof sensors / sizeof *sensors; s++) {
@@ -71,7 +87,8 @@ void standalone_boot(uint8_t kept) {
     board.status = STATUS_DISARMED;
     if (!runner_ready()) board_trip(FAULT_SELF_CHECK, 0);
     Fault fault = (kept & 0x0F) | (kept >> 2 & 0x30);
-    if (fault && fault <= FAULT_SLOW_DEVICE) board_trip(fault, kept >> 4 & 3);
+    bool lasts = fault && fault != FAULT_BAD_PIN && fault < FAULT_FALLEN;  // a pin is tried anew
+    if (lasts && !ATTENDED) board_trip(fault, kept >> 4 & 3);
     if (AUTOSTART) enter(AWAITING_REST);
 }
 
@@ -84,6 +101,7 @@ static void start(void) {
 }
 
 static bool at_rest(void) {
+    if (!HOMING_MOVES) return ATTENDED || phase_ms >= STILL_MS;
     for (uint8_t j = 0; j < JOINTS; j++) {
         int32_t band = (int32_t)STILL_BANDS * board.joints[j].config.still_counts;
         if (span_of(j) > (uint32_t)(band + 2 * mechanics[j].flicker)) {
@@ -102,6 +120,7 @@ static bool held_upright(void) {
         int16_t angle = poise_angle(j, wrapped_difference(joint->count, joint->config.centre));
         if (magnitude(angle) > within[j]) phase_ms = 0;
     }
+    if (is_carried()) phase_ms = 0;
     return phase_ms >= STEADY_MS;
 #else
     return true;
@@ -131,8 +150,8 @@ static bool recovering(void) { return !board.hosted && recoverable() && phase >=
 static void reset(void) {
     clear_fault();
     // A dead pole encoder sends a cart into the travel guard, and must not earn a reset.
-    check_shaken();
-    if (resets++ == MAX_RESETS) board_trip(FAULT_TOO_MANY_RESETS, 0);
+    if (HOMING_MOVES) check_shaken();
+    if (!ATTENDED && resets++ == MAX_RESETS) board_trip(FAULT_TOO_MANY_RESETS, 0);
     homing_begin(false);
     enter(HOMING);
 }
@@ -159,7 +178,7 @@ static void carry_on(void) {
         case RUNNING:
             if (board.status == STATUS_ARMED && !episode_over()) break;
             disarm();
-            forget_spans();
+            if (HOMING_MOVES) forget_spans();
             enter(BRAKING);
             break;
         case BRAKING:
@@ -179,7 +198,8 @@ void standalone_step(void) {
         return;
     }
     board.command_age_ms = 0;  // there is no link to watch, and the chip's watchdog minds this loop
-    follow_spans();
+    runner_let_goals_lapse();
+    if (HOMING_MOVES) follow_spans();
     if (phase == HOMING) homing_take_fault();
     bool faulted = board.status == STATUS_FAULT && !recovering();
     if (faulted) phase = IDLE;

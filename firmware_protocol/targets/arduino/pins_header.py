@@ -33,7 +33,7 @@ def pins_header(wiring: Wiring, own_core: bool, has_service: bool) -> str:
         return f"{pin(driver.pins['enable'])}, 1" if "enable" in driver.pins else "0, 0"
 
     joints, motors = list(enumerate(wiring.joints)), list(enumerate(wiring.motors))
-    sensors = {j: joint.driver for j, joint in joints if joint.driver.name != CUSTOM}
+    sensors = {j: joint.driver for j, joint in joints if joint.driver.name != CUSTOM and joint.driver.fills_sample}
     rows = {j: row(j, driver.name, driver=driver) for j, driver in sensors.items()}
     encoders = {j: driver for j, driver in sensors.items() if driver.edges or driver.rising_edge}
     edge_pins = [
@@ -56,10 +56,12 @@ def pins_header(wiring: Wiring, own_core: bool, has_service: bool) -> str:
     served = [
         wiring.joints.index(d) if isinstance(d, JointWiring) else d.joint for d in wiring.custom
     ]
+    slow = [j for j, driver in sensors.items() if driver.reading or driver.estimate]
     values = {
         "BAUD": wiring.baud,
         "SLOTS_PER_MS": slots_per_ms(wiring),
         "LONGEST_PULSE_US": _longest_pulse_us(wiring),
+        "IMU_ADDRESS": wiring.imu.i2c_address if wiring.imu else 0,
         "OWN_CORE": int(own_core),
         "HAS_CUSTOM": int(bool(served)),
         "HAS_SERVICE": int(has_service),
@@ -68,14 +70,15 @@ def pins_header(wiring: Wiring, own_core: bool, has_service: bool) -> str:
     lines = [
         *defines({f"POISE_{name}": value for name, value in values.items()}),
         each("PIN", (pin(name) for _, name in wiring.uses())),
-        each("PULLED_UP_PIN", (pin(name) for d in encoders.values() for name in d.pins.values())),
+        each("PULLED_UP_PIN", (pin(name) for d in encoders.values() for role, name in d.pins.items() if role != "trigger")),
         each("EDGE_PIN", map(pin, edge_pins)),
         each("SWITCH", (f"{bit}, {pin(name)}, {high:d}" for bit, name, high in wiring.switches())),
-        each("COUNTER", (rows[j] for j, driver in sensors.items() if not driver.reading)),
+        each("COUNTER", (rows[j] for j in sensors if j not in slow)),
         each("EDGE_SENSOR", (rows[j] for j in encoders)),
-        each("ABSOLUTE_SENSOR", (rows[j] for j, driver in sensors.items() if driver.reading)),
-        each("CUSTOM_SENSOR", (f"{j}, {joint.name}" for j, joint in joints if j not in sensors)),
+        each("ABSOLUTE_SENSOR", map(rows.__getitem__, slow)),
+        each("CUSTOM_SENSOR", (f"{j}, {joint.name}" for j, joint in joints if joint in wiring.custom)),
         each("BRIDGE", bridges),
+        each("SERVO", (row(m, driver=driver) for m, driver in wiring.servos.items())),
         each("STEPPER", steppers),
         each("CUSTOM_MOTOR", custom_motors),
     ]

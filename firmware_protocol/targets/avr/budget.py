@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from firmware_protocol.onboard.program import MAX_WIDTH
-from firmware_protocol.protocol.wiring import Wiring
+from firmware_protocol.protocol.wiring import Estimate, Wiring
 from firmware_protocol.targets.avr.chips import CHIPS, CLOCK_HZ
 from firmware_protocol.targets.avr.timers import poll_hz
 from firmware_protocol.targets.budget import Budget, Shape
@@ -46,18 +46,38 @@ class AvrBudget(Budget):
     def _handler_runs_per_s(self) -> float:
         return poll_hz(self.wiring) or self.edges_per_s
 
-    def step_cycles(self, shape: Shape) -> int:
-        """With the interrupts that come meanwhile."""
-        joints, motors = len(self.wiring.joints), len(self.wiring.motors)
-        own = 2200 + 1500 * joints + 1000 * motors + 3300 * shape.goals
-        own += 34 * shape.weights + 90 * sum(shape.widths[1:]) + 30 * shape.widths[0]
-        own += (230 + 40 * shape.depth) * shape.channels
-        own += 200 * sum(len(motor.followers) for motor in self.wiring.motors)
-        own += 1500 * self._absolute + 700 * len(self._pulses_us)
+    @property
+    def _spare_share(self) -> float:
+        """Of the processor's time, after the interrupts."""
         pulses = max(self.steps_per_s, 8000) * slot_cycles(self._pulses_us) * any(self._pulses_us)
-        encoders = self._handler_runs_per_s * (45 + 14 * joints)
+        encoders = self._handler_runs_per_s * (45 + 14 * len(self.wiring.joints))
         link = min(self.wiring.baud / 10, 30_000) * 2 * 55
-        return round(own / max(1 - (encoders + pulses + link) / CLOCK_HZ, 0.05))
+        return max(1 - (encoders + pulses + link) / CLOCK_HZ, 0.05)
+
+    @property
+    def _guard_cycles(self) -> int:
+        """In the busiest millisecond."""
+        wiring = self.wiring
+        own = 2200 + 800 * len(wiring.joints) + 1000 * len(wiring.motors)
+        own += 200 * sum(len(motor.followers) for motor in wiring.motors)
+        own += 1500 * (self._absolute + len(wiring.estimated(Estimate.RANGE)))
+        return own + 700 * len(self._pulses_us) + 2500 * bool(wiring.imu)
+
+    def _stage_cycles(self, shape: Shape) -> list[int]:
+        weights = shape.law.costs_in_weights if shape.law else (0, shape.weights, 0)
+        reading, thinking, deciding = (34 * each for each in weights)
+        return [
+            700 * len(self.wiring.joints) + 3300 * shape.goals,
+            reading + (230 + 40 * shape.depth) * shape.channels,
+            thinking + 90 * sum(shape.widths[1:]) + 30 * shape.widths[0],
+            deciding,
+        ]
+
+    def step_cycles(self, shape: Shape) -> int:
+        """Of its longest stage, if it is staged; with the interrupts that come meanwhile."""
+        stages = self._stage_cycles(shape)
+        own = self._guard_cycles + (max(stages) if shape.staged else sum(stages))
+        return round(own / self._spare_share)
 
     def step_ms(self, shape: Shape) -> float:
         return round(1000 * self.step_cycles(shape) / CLOCK_HZ, 2)

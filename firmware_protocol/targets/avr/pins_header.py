@@ -17,7 +17,11 @@ def pins_header(wiring: Wiring) -> str:
         vectors, edge_setup = [_vector(timers.poll)], _periodic(timers.poll)
     else:
         vectors, edge_setup = _edge_interrupts(wiring, chip)
-    sensors = [_device(j, joint.driver, chip, timers) for j, joint in enumerate(wiring.joints)]
+    sensors = {
+        j: _device(j, joint.driver, chip, timers)
+        for j, joint in enumerate(wiring.joints)
+        if joint.driver.fills_sample
+    }
     actuators = [
         f"{n}, {_device(m, driver, chip, timers)}" for n, (m, driver) in enumerate(wiring.bridges)
     ]
@@ -29,6 +33,7 @@ def pins_header(wiring: Wiring) -> str:
         for j, joint in enumerate(wiring.joints)
         if (role := joint.driver.rising_edge)
     ]
+    tick = timers.tick.number
     lines = [
         f"#if !defined(__AVR_ATmega{chip.mcu.removeprefix('atmega').upper()}__) "
         f"|| F_CPU != {CLOCK_HZ}",
@@ -38,14 +43,18 @@ def pins_header(wiring: Wiring) -> str:
         f"#define BRIDGES {len(actuators)}",
         f"#define LED {_pin(chip, 'D13')}",
         f"#define TICK_VECTOR {_vector(timers.tick)}",
+        f"#define TICK_COUNTER TCNT{tick}",
+        f"#define TICK_IS_PENDING (TIFR{tick} & 1 << OCF{tick}A)",
+        *(_imu(wiring.imu, chip) if wiring.imu else ()),
         *(f"#define EDGE_VECTOR {vector}" for vector in vectors[:1]),
         each("OTHER_EDGE_VECTOR", vectors[1:]),
-        each("SENSOR", sensors),
+        each("SENSOR", sensors.values()),
         each("EDGE_SENSOR", edge_sensors),
         each("OWN_VECTOR", own_vectors),
-        each("PULLED_UP_PIN", (_pin(chip, pin) for d in counted for pin in d.pins.values())),
+        each("PULLED_UP_PIN", (_pin(chip, pin) for d in counted for role, pin in d.pins.items() if role != "trigger")),
         each("SWITCH", (f"{b}, {_pin(chip, pin)}, {high:d}" for b, pin, high in wiring.switches())),
         each("ACTUATOR", actuators),
+        each("SERVO", (_device(m, driver, chip, timers) for m, driver in wiring.servos.items())),
         each("OUTPUT_PIN", outputs),
         _start("TICK_TIMER", _periodic(timers.tick)),
         _start("PWM_TIMERS", [write for timer in timers.pwm.values() for write in _pwm(timer)]),
@@ -76,6 +85,11 @@ def _device(index: int, driver: Driver, chip: Chip, timers: TimerPlan) -> str:
     for role, pin in (driver.pins | (chip.i2c_pins if driver.i2c_address else {})).items():
         arguments += [pin.removeprefix("A") if role in driver.analog else _pin(chip, pin)]
     return ", ".join([str(index), driver.name, *arguments, *map(str, driver.options)])
+
+
+def _imu(driver: Driver, chip: Chip) -> list[str]:
+    pins = ", ".join(_pin(chip, pin) for pin in chip.i2c_pins.values())
+    return defines({"IMU_ADDRESS": driver.i2c_address, "IMU_PINS": pins})
 
 
 def _steppers(wiring: Wiring, chip: Chip, timer: Timer) -> list[str]:

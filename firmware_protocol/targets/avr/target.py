@@ -75,7 +75,7 @@ def _check_baud(baud: int) -> None:
 
 
 def check_addresses(wiring: Wiring) -> None:
-    on_bus = [joint for joint in wiring.joints if joint.driver.i2c_address]
+    on_bus = [j for j in wiring.joints if j.driver.i2c_address and j.driver.fills_sample]
     if len({joint.driver.i2c_address for joint in on_bus}) < len(on_bus):
         raise WiringError(
             f"{' and '.join(joint.name for joint in on_bus)} have the same I2C address, and the "

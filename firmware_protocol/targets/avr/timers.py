@@ -57,7 +57,7 @@ def _pwm_timers(wiring: Wiring) -> dict[int, Timer]:
     timers: dict[int, Timer] = {}
     owners: dict[int, MotorWiring] = {}
     channels = CHIPS[wiring.board].channels
-    for m, driver in wiring.bridges:
+    for m, driver in (*wiring.bridges, *wiring.servos.items()):
         motor = wiring.motors[m]
         for role in driver.pwm:
             if (pin := driver.pins[role]) not in channels:
@@ -66,6 +66,12 @@ def _pwm_timers(wiring: Wiring) -> dict[int, Timer]:
                     f"{wiring.board}; use one of {', '.join(channels)}"
                 )
             number = channels[pin].timer
+            if driver.servo and number in _EIGHT_BIT_TIMERS:
+                fine = (name for name, each in channels.items() if each.timer not in _EIGHT_BIT_TIMERS)
+                raise WiringError(
+                    f"motor {motor.name}'s {role} is on {pin}, whose timer is too coarse for a "
+                    f"servo; use one of {', '.join(fine)}"
+                )
             timer = _phase_correct(number, motor.driver.pwm_hz)
             owner = owners.setdefault(number, motor)
             if timers.setdefault(number, timer) != timer:
@@ -81,7 +87,8 @@ def _phase_correct(number: int, pwm_hz: int) -> Timer:
     """A period counts up and down. An 8-bit timer gets as near the rate as it can, from below."""
     half_period = CLOCK_HZ // (2 * pwm_hz)
     if number not in _EIGHT_BIT_TIMERS:
-        return Timer(number, 1, half_period)
+        prescaler = 1 if half_period < 1 << 16 else 8  # with which a servo's counts in microseconds
+        return Timer(number, prescaler, half_period // prescaler)
     return Timer(number, min(p for p in _prescalers(number) if p * 255 >= half_period), 255)
 
 

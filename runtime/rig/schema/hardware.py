@@ -13,6 +13,7 @@ from firmware_protocol.targets.registry import BOARDS
 from runtime.config import Config
 from runtime.config.values import NonNegative, Positive
 from runtime.devices import SensorKeys
+from runtime.devices.distance import DistanceSensor
 from runtime.devices.pins import Pin
 from runtime.devices.sensor import Sensor
 
@@ -62,7 +63,7 @@ class LimitSwitches(Config, frozen=True):
 
 
 class Joint(SensorKeys, frozen=True, kw_only=True):
-    home: Literal["switch", "stop", "gravity", "here", "none"]
+    home: Literal["switch", "stop", "gravity", "here", "none", "absolute"]
     limit_switches: LimitSwitches | None = None
     travel_m: Annotated[float, Meta(ge=0.01, le=20)] | None = None
     travel_rad: Annotated[float, Meta(ge=0.1, le=1000)] | None = None
@@ -75,6 +76,7 @@ class Joint(SensorKeys, frozen=True, kw_only=True):
     reverse_brake_rad_s: Positive | None = None
     hangs_at_rad: Annotated[float, Meta(ge=-7, le=7)] = math.pi
     coupled: bool = True
+    wheel_diameter_m: Annotated[float, Meta(ge=0.01, le=1)] | UnsetType = UNSET  # it rolls on the floor
 
     def __post_init__(self) -> None:
         if not (sensors := self.sensors):
@@ -95,6 +97,12 @@ class Joint(SensorKeys, frozen=True, kw_only=True):
             raise ValueError('the limit switches keep it from the stops; use home = "switch"')
         if self.home in ("gravity", "none") and self.travel:
             raise ValueError(f'home = "{self.home}" is for a joint with no travel')
+        if not self.duty and self.sensor.is_absolute != (self.home == "absolute"):
+            raise ValueError('home = "absolute" is for a servo, an IMU\'s pitch and a distance sensor')
+        if self.mpu6050 and (self.travel or self.home not in ("absolute", "none")):
+            raise ValueError('an IMU\'s joint has no travel, and its heading has home = "none"')
+        if self.wheel_diameter_m and (self.slides or self.home != "none"):
+            raise ValueError('a wheel turns, and has home = "none"')
         if self.reverse_brake and not self.travel:
             raise ValueError(f"{own[3]} keeps a joint from its ends; give {own[0]}, or delete it")
         if self.travel and self.reach < self.travel / 10:
@@ -129,6 +137,21 @@ class Joint(SensorKeys, frozen=True, kw_only=True):
     def hangs(self) -> bool:
         """It turns freely, and gravity gives it a place of rest."""
         return self.home == "gravity"
+
+    @property
+    def is_pitch(self) -> bool:
+        """Of a body that stands on its wheels."""
+        return bool(self.mpu6050 and self.mpu6050.is_pitch)
+
+    @property
+    def is_pole(self) -> bool:
+        """It turns freely, and gravity turns it."""
+        return self.hangs or self.is_pitch
+
+    @property
+    def distance_sensor(self) -> DistanceSensor | None:
+        """That of a ball, which may rest on its stops, and so has no guard of travel."""
+        return self.sharp_ir or self.hc_sr04 or None
 
     @property
     def swept(self) -> bool:

@@ -10,6 +10,9 @@ from runtime.config import Config
 from runtime.config.values import Name, NonNegative
 from runtime.devices import AnyActuator
 from runtime.devices.actuator import Actuator
+from runtime.devices.imu import Mpu6050
+from runtime.devices.reckoning import DutyCount
+from runtime.devices.servo import Servo
 from runtime.devices.stepper import Stepper
 from runtime.rig.schema.hardware import BoardConfig, Joint, Safety
 from runtime.rig.schema.randomise import Randomise
@@ -37,14 +40,15 @@ class Settings(Config, frozen=True):
             raise ValueError("a rig needs at least one joint and one motor")
         if shared := self.joints.keys() & self.motors.keys():
             raise ValueError(f"{shared.pop()!r} names a joint and a motor; rename one")
-        steppers = {m.joint: m for m in self.motors.values() if isinstance(m, Stepper)}
-        joints = {name: _completed(name, j, steppers.get(name)) for name, j in self.joints.items()}
+        drives = {motor.joint: motor for motor in self.motors.values()}
+        joints = {name: _completed(name, j, drives.get(name)) for name, j in self.joints.items()}
         force_setattr(self, "joints", joints)
         for name, motor in self.motors.items():
             self._check_motor(f"motors.{name}", motor)
         for name, joint in self.joints.items():
             if joint.swept and name not in self.driven_joints:
                 raise ValueError(f'joints.{name}: no motor can take it home; use home = "here"')
+        self._check_carriers()
         for name, task in self.tasks.items():
             for problem in task_problems(task, self.joints, self.motors):
                 raise ValueError(f"tasks.{name}: {problem}")
@@ -70,6 +74,39 @@ class Settings(Config, frozen=True):
     def steppers(self) -> dict[int, Stepper]:
         """By their index among the motors."""
         return {m: each for m, each in enumerate(self.motors.values()) if isinstance(each, Stepper)}
+
+    @property
+    def servos(self) -> dict[int, Servo]:
+        return {m: each for m, each in enumerate(self.motors.values()) if isinstance(each, Servo)}
+
+    @property
+    def pitch(self) -> int | None:
+        """The index of that joint, on a rig that stands on its wheels."""
+        return next((j for j, joint in enumerate(self.joints.values()) if joint.is_pitch), None)
+
+    @property
+    def imu(self) -> Mpu6050 | None:
+        return next((j.mpu6050 for j in self.joints.values() if j.mpu6050 and j.is_pitch), None)
+
+    @property
+    def balls(self) -> list[int]:
+        """The indices of the joints that have a distance sensor."""
+        return [j for j, joint in enumerate(self.joints.values()) if joint.distance_sensor]
+
+    def _check_carriers(self) -> None:
+        """These sensors can be calibrated only on such rigs."""
+        driven = [self.joints[name] for name in self.driven_joints]
+        on_wheels = len(driven) == 2 and all(joint.wheel_diameter_m for joint in driven)
+        if any(joint.wheel_diameter_m for joint in self.joints.values()) or self.imu:
+            if not (on_wheels and self.imu):
+                raise ValueError(
+                    "a rig on wheels needs two motors, the left one first, on joints that have a "
+                    'wheel_diameter_m; and a joint with mpu6050 = { measures = "pitch" }'
+                )
+            if len({bool(joint.duty) for joint in driven}) + len(set(map(type, self.motors.values()))) > 2:
+                raise ValueError("give both wheels the same kind of motor, and encoders or none")
+        if self.balls and (len(self.balls), len(self.servos), len(self.motors)) != (1, 1, 1):
+            raise ValueError("a distance sensor is for one ball, on a beam that one servo tilts")
 
     def _joint(self, path: str, name: str) -> Joint:
         if name not in self.joints:
@@ -98,27 +135,39 @@ class Settings(Config, frozen=True):
             )
 
 
-def _completed(name: str, joint: Joint, stepper: Stepper | None) -> Joint:
-    """A joint as its stepper, if it has one, makes it."""
-    measured = joint.sensors and not joint.steps
-    if not stepper:
+def _completed(name: str, joint: Joint, motor: Actuator | None) -> Joint:
+    """A joint as its motor makes it, which may stand in for its sensor."""
+    measured = bool(joint.sensors) and not (joint.steps or joint.duty)
+    try:
+        if isinstance(motor, Stepper):
+            return _stepped(joint, motor, measured)
+        if isinstance(motor, Servo):
+            if measured or joint.home != "absolute" or not joint.travel_rad:
+                raise ValueError('a servo\'s joint has a travel_rad, home = "absolute" and no sensor')
+            return replace(joint, duty=motor.duty_count())
         if measured:
             return joint
+        if motor and joint.wheel_diameter_m:
+            if not motor.free_speed_rad_s:
+                raise ValueError("with no encoder, its motor needs a free_speed_rad_s; add it")
+            return replace(joint, duty=DutyCount.at(motor.free_speed_rad_s))
         remedy = "add one, or a custom sensor, unless a stepper drives it"
-        raise ValueError(f"joints.{name}: missing encoder, as5600 or potentiometer; {remedy}")
+        raise ValueError(f"missing encoder, as5600 or potentiometer; {remedy}")
+    except ValueError as error:
+        raise ValueError(f"joints.{name}: {error}") from error
+
+
+def _stepped(joint: Joint, stepper: Stepper, measured: bool) -> Joint:
     if joint.hangs:
-        raise ValueError(f'joints.{name}: a stepper keeps it from hanging; use home = "here"')
+        raise ValueError('a stepper keeps it from hanging; use home = "here"')
     if not measured and (joint.travel_rad if stepper.unit == "m" else joint.travel_m):
-        raise ValueError(f"joints.{name}: its travel's unit disagrees with {stepper.scale_key}")
+        raise ValueError(f"its travel's unit disagrees with {stepper.scale_key}")
     # A stepper brakes by itself, and cannot feel a stop unless a sensor shows that it has stalled.
     changes: dict[str, object] = {"reverse_brake_m_s": None, "reverse_brake_rad_s": None}
     if not measured:
         changes["steps"] = stepper.step_count()
         changes["home"] = "here" if joint.home == "stop" else joint.home
-    try:
-        return replace(joint, **changes)
-    except ValueError as error:
-        raise ValueError(f"joints.{name}: {error}") from error
+    return replace(joint, **changes)
 
 
 Signed = Annotated[float, Meta(ge=-1e9, le=1e9)]

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from itertools import zip_longest
 from typing import Annotated
 
-from msgspec import Meta, field
+from msgspec import UNSET, Meta, UnsetType, field
 
 from firmware_protocol.protocol.messages import MAX_JOINTS
 from runtime.config import Config
@@ -18,6 +19,13 @@ MAX_TERMS = 64
 MAX_GOALS = 8
 MAX_TICKS_AGO = 64
 MAX_LEVELS = 41
+LEASH_S = 0.5  # at a goal's greatest speed
+GOAL_KEYS = {
+    "m": ("range_m", "max_speed_m_s", "default_m"),
+    "rad": ("range_rad", "max_speed_rad_s", "default_rad"),
+    "m/s": ("range_m_s", "max_acceleration_m_s2"),
+    "rad/s": ("range_rad_s", "max_acceleration_rad_s2"),
+}
 
 Place = Annotated[float, Meta(ge=-1000, le=1000)]
 Level = Annotated[float, Meta(ge=-1, le=1)]
@@ -33,7 +41,10 @@ class StartUpright(Config, frozen=True):
 
 
 class Goal(Config, frozen=True):
-    """Where the mean of some joints should be. The user gives its setpoint; training draws it."""
+    """Where the mean of some joints should be, or else how fast it should go.
+
+    The user gives its setpoint; training draws it.
+    """
 
     joints: tuple[Name, ...]
     range_m: tuple[Place, Place] | None = None
@@ -43,40 +54,67 @@ class Goal(Config, frozen=True):
     default_m: Place | None = None
     default_rad: Place | None = None
     every_s: Annotated[float, Meta(ge=0.1, le=600)] = 2.0
+    # Of a goal of speed, whose default is to stand still.
+    range_m_s: tuple[Place, Place] | UnsetType = UNSET
+    range_rad_s: tuple[Place, Place] | UnsetType = UNSET
+    max_acceleration_m_s2: Positive | UnsetType = UNSET
+    max_acceleration_rad_s2: Positive | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         if not self.joints:
             raise ValueError("name the joints that follow it")
-        if (self.range_m is None) == (self.range_rad is None):
-            raise ValueError("give range_m if its joints slide, or else range_rad")
-        other = "rad" if self.unit == "m" else "m"
-        for key in ("max_speed_{}_s", "default_{}"):
-            if getattr(self, key.format(other)) is not None:
-                right = key.format(self.unit)
-                raise ValueError(f"{key.format(other)} disagrees with the range; use {right}")
+        if sum(bool(getattr(self, keys[0])) for keys in GOAL_KEYS.values()) != 1:
+            raise ValueError(
+                "give range_m if its joints slide, or else range_rad; for a speed, range_m_s or "
+                "range_rad_s"
+            )
+        for unit, keys in GOAL_KEYS.items():
+            for key, right in zip_longest(keys[1:], self.keys[1:], fillvalue="none"):
+                if unit != self.unit and getattr(self, key, None) not in (None, UNSET):
+                    raise ValueError(f"{key} disagrees with the range; use {right}")
         if not self.max_speed:
-            raise ValueError(f"missing max_speed_{self.unit}_s; add it")
+            raise ValueError(f"missing {self.keys[1]}; add it")
         if self.range[0] >= self.range[1]:
-            raise ValueError(f"range_{self.unit} is [lowest, highest], and they must differ")
+            raise ValueError(f"{self.keys[0]} is [lowest, highest], and they must differ")
         if not self.range[0] <= self.default <= self.range[1]:
-            raise ValueError(f"default_{self.unit} lies outside the range")
+            raise ValueError(f"{'standing still' if self.of_speed else self.keys[2]} lies outside the range")
 
     @property
     def unit(self) -> str:
-        return "m" if self.range_m else "rad"
+        return next(unit for unit, keys in GOAL_KEYS.items() if getattr(self, keys[0]))
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return GOAL_KEYS[self.unit]
+
+    @property
+    def of_speed(self) -> bool:
+        return bool(self.range_m_s or self.range_rad_s)
 
     @property
     def range(self) -> tuple[float, float]:
-        return self.range_m or self.range_rad or (0.0, 0.0)
+        return self.range_m or self.range_rad or self.range_m_s or self.range_rad_s or (0.0, 0.0)
 
     @property
     def max_speed(self) -> float:
-        return self.max_speed_m_s or self.max_speed_rad_s or 0.0
+        """At which its setpoint may move, which for a goal of speed is an acceleration."""
+        return getattr(self, self.keys[1]) or 0.0
 
     @property
     def default(self) -> float:
-        stated = self.default_m if self.range_m else self.default_rad
+        stated = 0.0 if self.of_speed else getattr(self, self.keys[2])
         return sum(self.range) / 2 if stated is None else stated
+
+    @property
+    def leash(self) -> float:
+        """The most that a goal of speed makes up, of the way by which its joints have lagged."""
+        return LEASH_S * max(map(abs, self.range)) * self.of_speed
+
+    def weights(self, joints: Mapping[str, Joint]) -> dict[str, float]:
+        """The sum of these times their joints' positions, or speeds, is what follows it."""
+        radii = {name: (joints[name].wheel_diameter_m or 2) / 2 for name in self.joints}
+        shares = {name: self.joints.count(name) / len(self.joints) for name in self.joints}
+        return {name: share * (radii[name] if self.range_m_s else 1) for name, share in shares.items()}
 
 
 class Grasp(Config, frozen=True):
@@ -184,7 +222,9 @@ def task_problems(
     for term in terms:
         if term.goal and term.goal not in task.goals:
             yield f"there is no goal {term.goal!r}; {suggestion(term.goal, task.goals)}"
-        if term.joint or term.goal:
+        if term.goal and task.goals[term.goal].of_speed:
+            yield from _speed_term_problems(term, task.goals[term.goal])
+        elif term.joint or term.goal:
             name = term.joint or task.goals[term.goal or ""].joints[0]
             yield from _term_problems(term, name, joints[name])
     for name in (name for name in task.held if joints[name].slides):
@@ -198,8 +238,19 @@ def task_problems(
             yield f"duty_levels go past the max_duty of {name}"
 
 
+def _speed_term_problems(term: Reward | Success | End, goal: Goal) -> Iterator[str]:
+    if isinstance(term, End):
+        yield "a goal of speed cannot end an episode; give the limit to a joint"
+    elif isinstance(term, Success) and f"{term.limit.unit}/s" * term.limit.of_speed != goal.unit:
+        yield f"{term.goal!r} is a speed; for {term.limit.key}, use within_{goal.keys[0][6:]}"
+    elif isinstance(term, Reward) and term.width:
+        yield f"{term.goal!r} is a speed, so its terms take no width"
+
+
 def _term_problems(term: Reward | Success | End, name: str, joint: Joint) -> Iterator[str]:
     if not isinstance(term, Reward):
+        if term.goal and term.limit.of_speed:
+            yield f"a goal of position takes no {term.limit.key}"
         if term.limit.unit != joint.unit:
             how, unit = ("slides, so it has no angle", "m") if joint.slides else ("turns", "deg")
             yield f"{name!r} {how}; for {term.limit.key}, use {term.limit.key.split('_')[0]}_{unit}"
@@ -220,6 +271,12 @@ def _term_problems(term: Reward | Success | End, name: str, joint: Joint) -> Ite
 def _goal_problems(goal: Goal, joints: Mapping[str, Joint]) -> Iterator[str]:
     for name in goal.joints:
         joint = joints[name]
+        if goal.of_speed:
+            if goal.unit != f"{joint.unit}/s" and not joint.wheel_diameter_m:
+                yield f"its unit disagrees with {name!r}; use range_{joint.unit}_s"
+            if joint.home != "none":
+                yield f'a goal of speed would take {name!r} to its end; it needs home = "none"'
+            continue
         if joint.unit != goal.unit:
             yield f"its unit disagrees with {name!r}; use range_{joint.unit}"
         if joint.home == "none":

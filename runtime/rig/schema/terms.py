@@ -83,8 +83,8 @@ class Condition(Config, frozen=True, kw_only=True):
         if [self.joint, self.goal, self.function].count(None) != 2:
             raise ValueError("give one of joint, goal and function")
         limits = self._limits(prefix)
-        if limits and (self.function or (self.goal and limits[0].of_speed)):
-            raise ValueError(f"a {'goal' if self.goal else 'function'} takes no {limits[0].key}")
+        if limits and self.function:
+            raise ValueError(f"a function takes no {limits[0].key}")
         if len(limits) > 1:
             raise ValueError(f"give {limits[1].key} a term of its own, in a list")
         if not limits and not self.function:

@@ -1,14 +1,9 @@
 // An AS5600 magnetic encoder. Each tick starts a transfer, which interrupts carry on, and takes the
 // result of the one before. So nothing ever waits for the bus.
-#include <avr/interrupt.h>
-#include <util/delay.h>
-#include <util/twi.h>
-
-#include "../pin.h"
+#include "i2c.h"
 
 enum { AS5600_ADDRESS = 0x36, AS5600_CONF = 0x07, AS5600_STATUS = 0x0B };
-enum { FASTEST_FILTER = 0x03, MAGNET_FOUND = 0x20, BUS_HZ_DIVISOR = 12 };  // 400 kHz
-enum { BUS_GO = 1 << TWINT | 1 << TWEN | 1 << TWIE, BUS_STOP = 1 << TWINT | 1 << TWEN | 1 << TWSTO };
+enum { FASTEST_FILTER = 0x03, MAGNET_FOUND = 0x20 };
 // A transfer writes CONF, or reads STATUS and the two bytes of RAW ANGLE that follow it.
 enum { SEND_ADDRESS, SEND_REGISTER, WRITE_OR_RESTART, END_OR_ADDRESS, ASK, STATUS, HIGH_BYTE, LAST };
 
@@ -24,9 +19,8 @@ static void end_transfer(uint16_t reading) {
 ISR(TWI_vect) {
     static uint8_t status, high;
     uint8_t outcome = TW_STATUS, control = BUS_GO, stage = bus_stage++;
-    bool refused = outcome == TW_MT_SLA_NACK || outcome == TW_MT_DATA_NACK;
-    if (refused || outcome == TW_MR_SLA_NACK) return end_transfer(READING_NO_SENSOR);
-    if (outcome == TW_MT_ARB_LOST || outcome == TW_BUS_ERROR) return end_transfer(READING_STUCK_BUS);
+    if (is_refusal(outcome)) return end_transfer(READING_NO_SENSOR);
+    if (is_bus_error(outcome)) return end_transfer(READING_STUCK_BUS);
     if (stage == SEND_ADDRESS) {
         TWDR = AS5600_ADDRESS << 1 | TW_WRITE;
     } else if (stage == SEND_REGISTER) {
@@ -51,21 +45,6 @@ ISR(TWI_vect) {
         return end_transfer(status & MAGNET_FOUND ? high << 8 | TWDR : READING_NO_MAGNET);
     }
     TWCR = control;
-}
-
-INLINE void pull_down_briefly(Pin line) {
-    make_output(line);
-    _delay_us(2);
-    make_input(line);
-    _delay_us(2);
-}
-
-// A sensor that was cut off in the middle of a byte holds SDA low until it is clocked to its end.
-// The lines get no pull-ups from here, as most modules work at 3.3 V and have their own.
-INLINE void free_bus(Pin sda, Pin scl) {
-    TWCR = 0;
-    for (uint8_t bit = 0; bit < 9; bit++) pull_down_briefly(scl);
-    pull_down_briefly(sda);  // a start and a stop
 }
 
 INLINE void as5600_start(uint8_t j, Pin sda, Pin scl) {
