@@ -21,9 +21,11 @@ def calibrate(
 ) -> "CalibrationResult":
     """Measures a rig's scales, directions, dead bands and link. This moves the motors."""
     from calibration.procedure.calibrate import calibrate
-    from calibration.procedure.steps import STEPS
+    from calibration.procedure.steps import STEP_NAMES
 
-    return calibrate(folder_of(rig), port, only and one_of("only", only, STEPS), **current_user())
+    return calibrate(
+        folder_of(rig), port, only and one_of("only", only, STEP_NAMES), **current_user()
+    )
 
 
 def record(

@@ -16,7 +16,20 @@ from runtime.cli.common import PATH, at_terminal, finish, json_option, report
 if TYPE_CHECKING:
     from runtime.live.page import LivePage
 
-STEP_NAMES = ("link", "scale", "direction", "ends", "zero", "motor", "lost_counts", "board")
+STEP_NAMES = (
+    "link",
+    "scale",
+    "direction",
+    "ends",
+    "zero",
+    "motor",
+    "lost_counts",
+    "board",
+    "imu",
+    "balance",
+    "curve",
+    "servo",
+)
 MONITOR_LOG_EVERY_S = 1.0  # when stdout is no terminal
 
 rig_argument = click.argument("rig", metavar="RIG")

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from calibration.measurements.estimates import evenly
+from calibration.measurements.rocking import rock
+from calibration.measurements.wobbling import wobble_for
 from firmware_protocol.protocol.integers import FULL_DUTY
 from firmware_protocol.protocol.messages import Fault
 from runtime.control.episode import Agent, EpisodeRunner, Terminated
@@ -202,4 +204,9 @@ def record_on(session: Session, out: Path, seconds: float = USUAL_S) -> list[str
     session.confirm()
     session.record_to(out)
     homing.home(session.robot, session.operator)
+    if session.robot.settings.imu:
+        return wobble_for(session.robot, session.operator, seconds)
+    if session.robot.settings.balls:
+        rock(session.robot, seconds)
+        return []
     return excite(session.robot, seconds)

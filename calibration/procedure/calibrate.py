@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from calibration.procedure.calibrator import Calibrator
-from calibration.procedure.steps import STEPS
+from calibration.procedure.steps import steps_for
 from runtime.control.session import Session
 from runtime.link.ports import is_real, open_port
 from runtime.rig import Rig
@@ -31,7 +31,7 @@ class CalibrationResult(Shown):
     rig_seconds: float
 
     def summary(self) -> str:
-        rest = "" if self.complete else " The steps `scale` and `direction` are still needed."
+        rest = "" if self.complete else " Steps that find scales and directions are still needed."
         return f"Wrote {self.calibration}.{rest}"
 
 
@@ -55,6 +55,8 @@ def calibrate(
     confirm: bool,
 ) -> CalibrationResult:
     rig, known = own_rig(rig_name), None
+    if only and only not in (steps := steps_for(rig.settings)):
+        raise BadInput(f"The rig {rig.name} has no step {only!r}; choose from {', '.join(steps)}.")
     # A whole calibration reads no earlier one, so that it can replace one that is damaged.
     # And one step adds only to a calibration of the same kind of rig, real or virtual.
     if (
@@ -79,10 +81,11 @@ def run_steps(
     known = replace(known, virtual=session.virtual)
     calibrator, found = Calibrator(session, rig, known), {}
     session.robot.phase = "calibrate"
-    names = [only] if only else [name for name in STEPS if name != "board"]
+    steps = steps_for(rig.settings)
+    names = [only] if only else [name for name in steps if name != "board"]
     # A board on the Arduino port proves itself before any step can move a motor.
     for name in dict.fromkeys(["board"] * bool(rig.settings.board.fqbn) + names):
-        found[name], text = STEPS[name](calibrator)
+        found[name], text = steps[name](calibrator)
         session.sink.on_message(f"{name}: {text}.")
     calibration = replace(calibrator.calibration, steps=known.steps | found)
     write_calibration(rig, calibration)

@@ -2,16 +2,22 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from runtime.config import ConfigError
 from runtime.control.session import Session
 from runtime.faults import RigFault
 from runtime.rig import Rig, Settings
 from runtime.rig.calibration import Calibration
+from runtime.robot.operator import named
 
 T = TypeVar("T")
 CATCH_UP_S = 0.15  # an answer can overtake the states that show the move
+
+
+class StepResult(NamedTuple):
+    values: dict[str, Any]
+    text: str
 
 
 class Calibrator:
@@ -51,7 +57,8 @@ class Calibrator:
             raise RigFault("calibration", detail=f"it measured {error}") from error
 
     def ask(self, request: str, j: int, **details: str | int) -> None:
-        self.robot.ask(self.session.operator, request, joint=self.robot.names[j], **details)
+        subject = named(self.robot.settings, self.robot.names[j])
+        self.robot.ask(self.session.operator, request, **subject | details)
         self.robot.wait(CATCH_UP_S)
 
     def warn(self, message: str) -> None:

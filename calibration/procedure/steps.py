@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from calibration.measurements import estimates, hanging
 from calibration.measurements.breakaway import wait_for_rest
-from calibration.procedure import absolute, by_hand, directions
-from calibration.procedure.calibrator import Calibrator, once
+from calibration.procedure import absolute, beam, by_hand, directions, wheels
+from calibration.procedure.calibrator import Calibrator, StepResult, once
 from calibration.procedure.speed_curve import Points, measure_curve
 from calibration.procedure.steppers import limits, wiring
 from runtime.config.values import MAX_DEAD_BAND
@@ -21,6 +21,7 @@ from runtime.devices.sensor import RULER_SHARE
 from runtime.faults import RigFault
 from runtime.motion import homing
 from runtime.motion.jog import go_to, recentre
+from runtime.rig import Settings
 from runtime.rig.board_setup import stop_time_s
 from runtime.robot.round_trip import SLOW_BRIDGE_REMEDY, RoundTrip, measure_round_trip
 
@@ -31,11 +32,6 @@ SWEEP_TOLERANCE = {"m": 0.001, "rad": 0.03}  # an angle between stops is hard to
 SCALE_DOUBT = 2 * by_hand.GRAVITY_TOLERANCE
 MAX_DRIFT_SHARE = 0.01  # of the travel
 MAX_DRIFT_RAD = math.radians(1.5)
-
-
-class StepResult(NamedTuple):
-    values: dict[str, Any]
-    text: str
 
 
 def board(calibrator: Calibrator) -> StepResult:
@@ -176,9 +172,15 @@ def lost_counts(calibrator: Calibrator) -> StepResult:
     return StepResult(values, text or "no joint has a mark to check against")
 
 
-STEPS: dict[str, Callable[[Calibrator], StepResult]] = {
-    step.__name__: step for step in (link, scale, direction, ends, zero, motor, lost_counts, board)
-}
+_USUAL = scale, direction, ends, zero, motor, lost_counts
+_EVERY = link, *_USUAL, board, *wheels.STEPS, *beam.STEPS
+STEP_NAMES = tuple(dict.fromkeys(step.__name__ for step in _EVERY))
+
+
+def steps_for(settings: Settings) -> dict[str, Callable[[Calibrator], StepResult]]:
+    """By name, and in order. A rig on wheels has no ends or zeros, and a ball no encoder."""
+    own = wheels.STEPS if settings.imu else beam.STEPS if settings.balls else _USUAL
+    return {step.__name__: step for step in (link, *own, board)}
 
 
 @once

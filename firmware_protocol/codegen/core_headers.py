@@ -10,7 +10,17 @@ from firmware_protocol.protocol import framing, integers, messages
 from firmware_protocol.protocol.codec import layout
 from firmware_protocol.protocol.messages import EVERY_KIND, TO_BOARD, TO_HOST, Message, Request
 from firmware_protocol.protocol.wiring import Estimate, Reading, Wiring
-from firmware_protocol.reference import angles, attitude, board, braking, dither, guards, ranging, reckoning, stepping
+from firmware_protocol.reference import (
+    angles,
+    attitude,
+    board,
+    braking,
+    dither,
+    guards,
+    ranging,
+    reckoning,
+    stepping,
+)
 
 _C_TYPES = {"b": "int8_t", "h": "int16_t", "i": "int32_t"}
 _C_TYPES |= {code.upper(): f"u{name}" for code, name in _C_TYPES.items()}

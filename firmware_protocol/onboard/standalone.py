@@ -67,7 +67,10 @@ class StandaloneConfig:
     @property
     def homing_moves(self) -> bool:
         """Whether any joint is moved, or watched, before an episode."""
-        placed = (m.home == Home.ABSOLUTE or (m.home == Home.HERE and not m.travel) for m in self.mechanics)
+        placed = (
+            m.home == Home.ABSOLUTE or (m.home == Home.HERE and not m.travel)
+            for m in self.mechanics
+        )
         return not all(placed)
 
     @property

@@ -26,7 +26,6 @@ I32 = Annotated[int, "i"]
 U8PerJoint = Annotated[tuple[int, ...], "B", "joints"]
 I32PerJoint = Annotated[tuple[int, ...], "i", "joints"]
 I16PerMotor = Annotated[tuple[int, ...], "h", "motors"]
-I32PerMotor = Annotated[tuple[int, ...], "i", "motors"]
 I16PerAxis = Annotated[tuple[int, ...], "h", "axes"]
 I8PerPoint = Annotated[tuple[int, ...], "b", "bend_points"]
 
@@ -187,7 +186,7 @@ class ConfigureImu(Request, frozen=True, kw_only=True):
     up: I16PerAxis
     pitch_bias: I16  # of the gyro, about those axes, until the board has measured it at rest
     yaw_bias: I16
-    racing_speeds: I32PerMotor  # which no wheel keeps up on the floor; 0 for no such guard
+    racing_speed: U32  # of the wheels together, which they never keep up on the floor; 0 for none
 
 
 class ConfigureRange(Request, frozen=True, kw_only=True):

@@ -200,7 +200,9 @@ class Wiring:
         if not len(headings) <= len(pitches) <= 1:
             raise WiringError("an IMU measures one joint's pitch, and may measure one's heading")
         if self.imu and any(joint.driver.reading == Reading.ANGLE for joint in self.joints):
-            raise WiringError("the board has no time to read an AS5600 beside an IMU; use an encoder")
+            raise WiringError(
+                "the board has no time to read an AS5600 beside an IMU; use an encoder"
+            )
         if sum("echo" in joint.driver.pins for joint in self.joints) > 1:
             raise WiringError("two ultrasonic sensors would hear each other; use one")
         for device in self.custom:

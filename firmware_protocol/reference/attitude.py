@@ -72,8 +72,7 @@ class TiltFilter:
 
 def is_sound(config: ConfigureImu) -> bool:
     axes, biases = (*config.forward, *config.left, *config.up), (config.pitch_bias, config.yaw_bias)
-    small = max(map(abs, axes)) <= AXIS_ONE and max(map(abs, biases)) <= MAX_BIAS
-    return small and min(config.racing_speeds) >= 0
+    return max(map(abs, axes)) <= AXIS_ONE and max(map(abs, biases)) <= MAX_BIAS
 
 
 class Attitude(TiltFilter):

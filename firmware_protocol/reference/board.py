@@ -86,9 +86,8 @@ class Board:
         }
         configs = self._joints, self._motors, self._guard_configs
         self._estimates = estimates = Estimates(wiring)
-        of_wheels = estimates.pitch, estimates.racing_speeds
         unstalling = {*self._steppers, *estimates.reckoned}
-        self._guards = MotionGuards(*configs, self._driven, unstalling, *of_wheels)
+        self._guards = MotionGuards(*configs, self._driven, unstalling, estimates.pitch)
         self._braking, self._dither = ReverseBraking(self._guard_configs), Dither(motors)
         self._period_ms, self._timeout_ms = HELLO_PERIOD_MS, 0
 
@@ -384,7 +383,7 @@ class Board:
                 self._steppers[request.index].configure(request)
                 return Result.OK
             case messages.ConfigureImu() | messages.ConfigureRange() | messages.ConfigureServo():
-                return Result.OK if self._estimates.configure(request) else Result.BAD_VALUE
+                return self._configure_estimate(request)
             case messages.Start():
                 return self._start(request)
             case messages.HasPolicy():
@@ -428,6 +427,13 @@ class Board:
         if sensor.index not in self._trackers or not sound:
             return Result.BAD_VALUE
         self._trackers[sensor.index].configure(sensor)
+        return Result.OK
+
+    def _configure_estimate(self, request: messages.Request) -> Result:
+        if not self._estimates.configure(request):
+            return Result.BAD_VALUE
+        if isinstance(request, messages.ConfigureImu):
+            self._guards.racing_speed = request.racing_speed
         return Result.OK
 
     def _start(self, start: messages.Start) -> Result:

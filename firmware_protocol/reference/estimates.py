@@ -16,10 +16,12 @@ class Estimates:
         self._headings, self.attitude = wiring.estimated(Estimate.HEADING), attitude.Attitude()
         self._ranges = {j: ranging.RangeTracker() for j in wiring.estimated(Estimate.RANGE)}
         reckoned = wiring.estimated(Estimate.DUTY)
-        self.reckoned = {m: each.joint for m, each in enumerate(wiring.motors) if each.joint in reckoned}
+        self.reckoned = {
+            m: each.joint for m, each in enumerate(wiring.motors) if each.joint in reckoned
+        }
         self._sums = dict.fromkeys(self.reckoned, 0)
         self._servos = dict.fromkeys(wiring.servos, reckoning.UNSET_SERVO)
-        self.racing_speeds, self._joint_count = [0] * len(wiring.motors), len(wiring.joints)
+        self._joint_count = len(wiring.joints)
         self._has_axes = self.pulsing = False  # no servo is moved until the board is first armed
 
     @property
@@ -33,12 +35,14 @@ class Estimates:
         match request:
             case messages.ConfigureImu() if self.pitch is not None and attitude.is_sound(request):
                 self.attitude.configure(request)
-                self.racing_speeds[:], self._has_axes = request.racing_speeds, True
+                self._has_axes = True
             case messages.ConfigureRange(index=j) if j in self._ranges and ranging.is_sound(
                 request, self._joint_count
             ):
                 self._ranges[j].configure(request)
-            case messages.ConfigureServo(index=m) if m in self._servos and reckoning.is_sound(request):
+            case messages.ConfigureServo(index=m) if m in self._servos and reckoning.is_sound(
+                request
+            ):
                 old, self._servos[m] = self._servos[m], request
                 self._sums[m] *= (old.level_us, old.gain) == (request.level_us, request.gain)
                 self._sums[m] = reckoning.within_range(self._sums[m], request)
@@ -74,7 +78,9 @@ class Estimates:
         for m, total in self._sums.items():
             bands = guards[m].backwards_band, guards[m].forwards_band
             total = wrap(total + reckoning.beyond_band(duties[m], *bands), 32)
-            self._sums[m] = reckoning.within_range(total, self._servos[m]) if m in self._servos else total
+            self._sums[m] = (
+                reckoning.within_range(total, self._servos[m]) if m in self._servos else total
+            )
 
     def pulses_us(self, motors: Sequence[messages.ConfigureMotor]) -> dict[int, int]:
         """For each servo; 0 while it is to have none."""

@@ -40,10 +40,10 @@ class MotionGuards:
         driven: Sequence[int],
         unstalling: Container[int] = (),
         pitch: int | None = None,
-        racing_speeds: Sequence[int] = (),
+        racing_speed: int = 0,
     ) -> None:
         self._unstalling = unstalling  # motors whose duty is no effort, or that nothing senses
-        self._pitch, self._racing_speeds = pitch, racing_speeds  # of a rig on wheels
+        self._pitch, self.racing_speed = pitch, racing_speed  # of a rig on wheels
         self._joints, self._motors, self._guards, self._driven = joints, motors, guards, driven
         self._anchor: list[Ints] = [0] * len(joints)  # where each joint last moved to
         self._last_speed: list[Ints] = [0] * len(joints)  # its speed then
@@ -53,7 +53,7 @@ class MotionGuards:
         self._push: list[Ints] = [0] * len(joints)
         self._strain: list[Ints] = [0] * len(motors)
         self._heat: list[Ints] = [0] * len(motors)
-        self._racing_ms: list[Ints] = [0] * len(motors)
+        self._racing_ms: list[Ints] = [0]
 
     def restart(self, counts: Sequence[Ints], keep: Ints = 0) -> None:
         """Forgets all but the heat, except for rigs where `keep` is 1."""
@@ -113,9 +113,8 @@ class MotionGuards:
                 checks.append((Fault.STALL, m, self._stalled(m, abs(duties[m]), elapsed_ms)))
             overloaded = self._heat[m] >> HEAT_SHIFT > _square(motor.rms_duty)
             checks.append((Fault.OVERLOAD, m, overloaded))
-            if running and self._pitch is not None and self._racing_speeds[m]:
-                j = self._driven[m]
-                checks.append((Fault.LIFTED, j, self._raced(m, speeds[j], elapsed_ms)))
+        if running and self._pitch is not None and self.racing_speed:
+            checks.append((Fault.LIFTED, self._pitch, self._raced(speeds, elapsed_ms)))
         return checks
 
     def _follow(self, j: int, count: Ints, speed: Ints, elapsed_ms: int) -> None:
@@ -140,11 +139,11 @@ class MotionGuards:
         dead_stop = (self._still_ms[j] == DEAD_STOP_MS) & (self._last_speed[j] > swinging)
         return dead_stop | ((abs(self._push[j]) > FROZEN_PUSH) & (self._jolted[j] > 0))
 
-    def _raced(self, m: int, speed: Ints, elapsed_ms: int) -> Ints:
+    def _raced(self, speeds: Sequence[Ints], elapsed_ms: int) -> Ints:
         # With no floor to push on, whatever balances the rig drives its wheels ever faster.
-        racing = abs(speed) >= self._racing_speeds[m]
-        self._racing_ms[m] = clip(self._racing_ms[m] + (2 * racing - 1) * elapsed_ms, 0, LIFTED_MS)
-        return self._racing_ms[m] == LIFTED_MS
+        racing = sum(abs(speeds[j]) for j in self._driven) >= self.racing_speed
+        self._racing_ms[0] = clip(self._racing_ms[0] + (2 * racing - 1) * elapsed_ms, 0, LIFTED_MS)
+        return self._racing_ms[0] == LIFTED_MS
 
     def _stalled(self, m: int, effort: Ints, elapsed_ms: int) -> Ints:
         # A pulse on a moving joint may only have braked it. After one on a resting joint, strain

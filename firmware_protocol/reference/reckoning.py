@@ -15,7 +15,9 @@ UNSET_SERVO = ConfigureServo(index=0, level_us=0, gain=0, low=0, high=0)
 
 
 def is_sound(config: ConfigureServo) -> bool:
-    return SHORTEST_PULSE_US <= config.level_us <= LONGEST_SERVO_US and config.low <= 0 <= config.high
+    return (
+        SHORTEST_PULSE_US <= config.level_us <= LONGEST_SERVO_US and config.low <= 0 <= config.high
+    )
 
 
 def beyond_band(duty: Ints, backwards: int, forwards: int) -> Ints:

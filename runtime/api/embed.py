@@ -79,7 +79,10 @@ def embed(
         scales = {name: goal_scale(task, name, settings) for name in task.goals}
         if standalone and scales:
             result.facts["goal_scales"] = scales
-            each = (f"{g} is {name}, {scales[name]:.7g} for 1 {goal.unit}" for g, (name, goal) in enumerate(task.goals.items()))
+            each = (
+                f"{g} is {name}, {scales[name]:.7g} for 1 {goal.unit}"
+                for g, (name, goal) in enumerate(task.goals.items())
+            )
             result.lines.append(f"It takes goals over serial: goal {'; goal '.join(each)}.")
         for name, joint in settings.joints.items():
             if standalone and joint.home == "here" and joint.travel:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from firmware_protocol.onboard.motion import STEADY_S
-from runtime.control.readiness import first_obstacle
+from firmware_protocol.protocol.messages import CARRIED_BIT
+from runtime.control.readiness import Obstacle, first_obstacle
 from runtime.motion import homing, recovery
 from runtime.motion.grasp import grasp
 from runtime.rig import Settings, Task
@@ -91,7 +92,10 @@ class HeldUpright(EpisodeStart):
         def is_ready() -> bool:
             nonlocal obstacle, steady_s, hindered_s
             now_s, answered = robot.tick.time_s, operator.done()
-            if not (found := first_obstacle(robot, self.task, self._held, self._conditions)):
+            found = first_obstacle(robot, self.task, self._held, self._conditions)
+            if robot.tick.state.inputs & CARRIED_BIT:
+                found = Obstacle(None, "the robot to be set down, or tipped over and stood up")
+            if not found:
                 hindered_s = now_s
                 return answered and now_s - steady_s >= STEADY_S
             steady_s, obstacle = now_s, found

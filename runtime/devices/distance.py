@@ -39,9 +39,14 @@ class DistanceSensor(Sensor, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         if self.counts_per_turn or self.reversed or self.counts_per_m not in (None, COUNTS_PER_M):
-            raise ValueError("a distance sensor has no counts to state or to reverse; delete that key")
+            raise ValueError(
+                "a distance sensor has no counts to state or to reverse; delete that key"
+            )
         force_setattr(self, "counts_per_m", float(COUNTS_PER_M))
-        if self.readings and (self.readings[0] - self.readings[1]) * (self.readings[1] - self.readings[2]) <= 0:
+        if (
+            self.readings
+            and (self.readings[0] - self.readings[1]) * (self.readings[1] - self.readings[2]) <= 0
+        ):
             raise ValueError("the middle one of its readings must lie between the others")
 
     @property
@@ -57,7 +62,9 @@ class DistanceSensor(Sensor, frozen=True, kw_only=True):
 
     def marks(self, travel_m: float) -> tuple[float, float, float]:
         """Its readings at the nearer end, the middle and the further end."""
-        near, middle, far = (self.usual_reading(self.NEAREST_M + n * travel_m / 2) for n in range(3))
+        near, middle, far = (
+            self.usual_reading(self.NEAREST_M + n * travel_m / 2) for n in range(3)
+        )
         return self.readings or (near, middle, far)
 
     def curve(self, travel_m: float) -> tuple[float, float, float]:
@@ -85,7 +92,9 @@ class SharpIr(DistanceSensor, frozen=True, kw_only=True):
     @property
     def driver(self) -> Driver:
         pins = {"pin": pin_name(self.pin)}
-        return Driver("potentiometer", "potentiometer.h", pins, analog=("pin",), estimate=Estimate.RANGE)
+        return Driver(
+            "potentiometer", "potentiometer.h", pins, analog=("pin",), estimate=Estimate.RANGE
+        )
 
     def usual_reading(self, distance_m: float) -> float:
         return FULL_SCALE / 5 * 0.32 / (distance_m + 0.04)
@@ -98,7 +107,14 @@ class SharpIr(DistanceSensor, frozen=True, kw_only=True):
 
 
 class HcSr04(DistanceSensor, frozen=True, kw_only=True):
-    KEY, UPDATE_S, SMOOTHING, LOST_MS, JUMP_M, NEAREST_M = "hc_sr04", PING_MS / 1000, 0, 500, 0.045, 0.04
+    KEY, UPDATE_S, SMOOTHING, LOST_MS, JUMP_M, NEAREST_M = (
+        "hc_sr04",
+        PING_MS / 1000,
+        0,
+        500,
+        0.045,
+        0.04,
+    )
 
     trigger: Pin
     echo: Pin

@@ -20,11 +20,13 @@ from runtime.util.arrays import Floats
 COUNTS_PER_TURN = 1 << 32 - ANGLE_SHIFT
 RATE_PER_RAD_S = math.degrees(65.5)
 FILTER_DELAY_S = 0.005
+IMU_LAG_S = FILTER_DELAY_S + 0.003  # with the wait on the bus, and for the next reading
 KNOWN_IDENTITIES = (0x68, 0x70, 0x72, 0x98)  # WHO_AM_I: of an MPU6050, an MPU6500 and two clones
 
 Component = Annotated[float, Meta(ge=-1, le=1)]
 Axis = tuple[Component, Component, Component]
 Bias = Annotated[float, Meta(ge=-MAX_BIAS / RATE_PER_RAD_S, le=MAX_BIAS / RATE_PER_RAD_S)]
+Gain = Annotated[float, Meta(ge=0.1, le=10)]
 Balance = Annotated[float, Meta(ge=-0.5, le=0.5)]
 
 _EXPLANATIONS = {
@@ -51,9 +53,14 @@ class Mpu6050(Sensor, frozen=True, kw_only=True):
     up: Axis = (0.0, 0.0, 1.0)
     gyro_bias_rad_s: tuple[Bias, Bias, Bias] = (0.0, 0.0, 0.0)
     balance_rad: Balance = 0.0  # the pitch, by those axes, at which it balances
+    wobble_gain: Gain = 1.0  # of the plain controller that keeps it up while it is recorded
 
     def __post_init__(self) -> None:
-        if self.counts_per_m or self.reversed or self.counts_per_turn not in (None, COUNTS_PER_TURN):
+        if (
+            self.counts_per_m
+            or self.reversed
+            or self.counts_per_turn not in (None, COUNTS_PER_TURN)
+        ):
             raise ValueError("an IMU has no counts to state or to reverse; delete that key")
         force_setattr(self, "counts_per_turn", float(COUNTS_PER_TURN))
         if np.linalg.norm(np.cross(self.up, self.forward)) < 0.9:
@@ -77,7 +84,11 @@ class Mpu6050(Sensor, frozen=True, kw_only=True):
         """Its rows are forward, left and up, of the body as it balances."""
         left = np.cross(self.up, self.forward)
         left, up = left / np.linalg.norm(left), np.divide(self.up, np.linalg.norm(self.up))
-        forward, sin, cos = np.cross(left, up), math.sin(self.balance_rad), math.cos(self.balance_rad)
+        forward, sin, cos = (
+            np.cross(left, up),
+            math.sin(self.balance_rad),
+            math.cos(self.balance_rad),
+        )
         return np.array([cos * forward + sin * up, left, cos * up - sin * forward])
 
     def explain_fault(self, fault: Fault) -> str:

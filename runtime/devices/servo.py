@@ -9,7 +9,11 @@ from msgspec import Meta
 
 from firmware_protocol.protocol.integers import FULL_DUTY
 from firmware_protocol.protocol.wiring import Driver
-from firmware_protocol.reference.reckoning import LONGEST_SERVO_US, SERVO_FRAME_MS, SHORTEST_PULSE_US
+from firmware_protocol.reference.reckoning import (
+    LONGEST_SERVO_US,
+    SERVO_FRAME_MS,
+    SHORTEST_PULSE_US,
+)
 from runtime.config import Config
 from runtime.config.values import Duty
 from runtime.devices.actuator import Actuator, Variation
@@ -77,7 +81,10 @@ class Servo(Actuator, frozen=True, kw_only=True):
     def range_rad(self, travel_rad: float) -> tuple[float, float]:
         """As far as its pulses and its joint's travel both allow."""
         pulses, sign = self.servo, -1 if self.reversed else 1
-        ends = (sign * (us - pulses.zero_us) / pulses.us_per_rad for us in (pulses.min_us, pulses.max_us))
+        ends = (
+            sign * (us - pulses.zero_us) / pulses.us_per_rad
+            for us in (pulses.min_us, pulses.max_us)
+        )
         low, high = sorted(math.copysign(min(abs(end), travel_rad / 2), end) for end in ends)
         return low, high
 

@@ -23,6 +23,8 @@ MICROSTEP_RATIOS = tuple(2.0**power for power in range(-5, 6))
 ALIKE_RATIOS = (0.85, 1.18)  # to the limits that a policy was trained for
 REACTION_S = 0.005
 
+WHEEL_M_S, WHEEL_M_S2 = 1.0, 10.0  # where rig.toml gives none: about all that a tyre can grip
+
 StepsPerM = Annotated[float, Meta(ge=100, le=1e7)]
 StepsPerTurn = Annotated[float, Meta(ge=16, le=1e6)]
 Speed = Annotated[float, Meta(ge=0.01, le=1000)]

@@ -38,7 +38,11 @@ def standalone_config(
     if own.grasp or any(end.function for end in own.ends):
         need = "grasp and ask for its object" if own.grasp else "call its Python function"
         raise BadInput(f"The task needs a host, to {need}; {remedy}.")
-    if autostart and not is_stood_up(settings, own) and not target_of(wiring := wiring_of(settings)).keeps_faults:
+    if (
+        autostart
+        and not is_stood_up(settings, own)
+        and not target_of(wiring := wiring_of(settings)).keeps_faults
+    ):
         raise BadInput(
             f"The {wiring.title} cannot keep a fault through a power cut, and would start again "
             "after one; leave out --autostart, and give it a safety.start_pin."

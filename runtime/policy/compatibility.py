@@ -91,7 +91,11 @@ def _task_mismatches(path: str, task: Task, trained: Task) -> Iterator[str]:
     else:
         for name, goal in task.goals.items():
             then, key = trained.goals[name], f"{path}.goals.{name}"
-            if goal.unit != then.unit or goal.range[0] >= then.range[1] or goal.range[1] <= then.range[0]:
+            if (
+                goal.unit != then.unit
+                or goal.range[0] >= then.range[1]
+                or goal.range[1] <= then.range[0]
+            ):
                 yield _differs(f"{key}.{goal.keys[0]}", goal.range, then.range)
             if goal.max_speed < then.max_speed:
                 yield _differs(f"{key}.{goal.keys[1]}", goal.max_speed, then.max_speed)

@@ -36,7 +36,7 @@ MAX_CREEP = MAX_CREEP_DUTY / FULL_DUTY
 CREEP_OVERSPEED = 1.3  # the board brakes a jogging joint at this multiple of its speed
 STILL = {"m": 0.0001, "rad": 0.004}
 STEPPER_SPEED_SHARE = 0.8  # of its joint's speed limit
-RACING_SHARE, STEPPER_RACING_SHARE = 0.6, 0.85  # of a wheel's top speed; the first allows for sag
+RACING_SHARE, STEPPER_RACING_SHARE = 0.65, 0.85  # of a wheel's top speed; the first allows for sag
 STEPPER_JOG_DUTY = 0.25  # gives the jog speed
 MOST_LAG = {"m": 0.008, "rad": 0.15}  # of a joint behind its stepper: more than any belt's stretch
 BITS_PER_BYTE, MAX_U16 = 10, 0xFFFF
@@ -241,8 +241,8 @@ def unstalling(settings: Settings) -> list[int]:
     return [m for m, each in motors if each.imposes_motion or settings.joints[each.joint].duty]
 
 
-def racing_speeds(settings: Settings) -> tuple[int, ...]:
-    """For each motor, in the board's unit: that at which its wheel must be off the floor."""
+def racing_speed(settings: Settings) -> int:
+    """In the board's unit: the sum of its wheels' speeds at which a rig must be off the floor."""
     speeds = []
     for m, motor in enumerate(settings.motors.values()):
         joint = settings.joints[motor.joint]
@@ -250,7 +250,7 @@ def racing_speeds(settings: Settings) -> tuple[int, ...]:
         if stepper := settings.steppers.get(m):
             fastest = top_speed(settings, stepper) * STEPPER_RACING_SHARE
         speeds.append(_speed(joint, fastest) if joint.wheel_diameter_m else 0)
-    return tuple(speeds)
+    return sum(speeds)
 
 
 def sensor_configs(settings: Settings) -> list[ConfigureSensor]:

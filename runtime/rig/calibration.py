@@ -10,7 +10,7 @@ from runtime.config import Config, ConfigError, convert
 from runtime.config.values import DeadBand, Duty, Name, Positive
 from runtime.devices.absolute import Bend
 from runtime.devices.distance import Lag, Noise, Readings
-from runtime.devices.imu import Axis, Balance, Bias
+from runtime.devices.imu import Axis, Balance, Bias, Gain
 from runtime.devices.servo import Pulse, PulsePerRad
 from runtime.devices.stepper import Acceleration, Speed, StepsPerM, StepsPerTurn
 from runtime.rig.board_setup import stop_time_s
@@ -30,6 +30,7 @@ class MeasuredEncoder(Config, frozen=True):
     up: Axis | UnsetType = UNSET
     gyro_bias_rad_s: tuple[Bias, Bias, Bias] | UnsetType = UNSET
     balance_rad: Balance | UnsetType = UNSET
+    wobble_gain: Gain | UnsetType = UNSET
     # Of a distance sensor
     readings: Readings | UnsetType = UNSET
     noise_m: Noise | UnsetType = UNSET
@@ -112,7 +113,9 @@ class Calibration(Config, frozen=True):
             if not settings.joints[name].reverse_brake:  # only the user can allow it
                 joint["reverse_brake_m_s"] = joint["reverse_brake_rad_s"] = None
             if "max_speed_rad_s" in joint:
-                joint["max_speed_rad_s"] = min(joint["max_speed_rad_s"], settings.joints[name].max_speed)
+                joint["max_speed_rad_s"] = min(
+                    joint["max_speed_rad_s"], settings.joints[name].max_speed
+                )
             error_rad = joint.pop("upright_error_rad") or 0.0
             joint["hangs_at_rad"] = settings.joints[name].hangs_at_rad - error_rad
             joint[settings.joints[name].sensor.KEY] = joint.pop("encoder")  # of any sensor

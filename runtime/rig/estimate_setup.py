@@ -4,13 +4,18 @@ import math
 
 import numpy as np
 
-from firmware_protocol.protocol.messages import ConfigureImu, ConfigureRange, ConfigureServo, Request
+from firmware_protocol.protocol.messages import (
+    ConfigureImu,
+    ConfigureRange,
+    ConfigureServo,
+    Request,
+)
 from firmware_protocol.reference import ranging
 from firmware_protocol.reference.angles import FULL_SCALE
 from firmware_protocol.reference.attitude import AXIS_ONE, MAX_BIAS
 from firmware_protocol.reference.reckoning import SERVO_SHIFT
 from runtime.devices.imu import RATE_PER_RAD_S
-from runtime.rig.board_setup import MAX_U16, racing_speeds
+from runtime.rig.board_setup import MAX_U16, racing_speed
 from runtime.rig.schema.settings import Settings
 
 OVERREACH_SHARE = 0.62  # of the travel: a reading from further out than this is not of the ball
@@ -20,7 +25,11 @@ MAX_I16 = 0x7FFF
 
 
 def estimate_configs(settings: Settings) -> list[Request]:
-    return [*filter(None, [imu_config(settings)]), *range_configs(settings), *servo_configs(settings)]
+    return [
+        *filter(None, [imu_config(settings)]),
+        *range_configs(settings),
+        *servo_configs(settings),
+    ]
 
 
 def imu_config(settings: Settings) -> ConfigureImu | None:
@@ -34,7 +43,7 @@ def imu_config(settings: Settings) -> ConfigureImu | None:
         up=up,
         pitch_bias=int(biases[1]),
         yaw_bias=int(biases[2]),
-        racing_speeds=racing_speeds(settings),
+        racing_speed=racing_speed(settings),
     )
 
 
@@ -71,7 +80,9 @@ def servo_configs(settings: Settings) -> list[ConfigureServo]:
     configs = []
     for m, motor in settings.servos.items():
         joint = settings.joints[motor.joint]
-        low, high = (_within(rad * joint.counts_per_unit, MAX_I16) for rad in motor.range_rad(joint.travel))
+        low, high = (
+            _within(rad * joint.counts_per_unit, MAX_I16) for rad in motor.range_rad(joint.travel)
+        )
         gain = _within(motor.servo.us_per_rad / joint.counts_per_unit * 2**SERVO_SHIFT, MAX_U16)
         level_us = round(motor.servo.zero_us)
         configs.append(ConfigureServo(index=m, level_us=level_us, gain=gain, low=low, high=high))

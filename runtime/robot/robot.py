@@ -10,7 +10,16 @@ from msgspec.structs import replace
 from firmware_protocol.onboard import motion
 from firmware_protocol.protocol import messages
 from firmware_protocol.protocol.integers import FULL_DUTY, wrap
-from firmware_protocol.protocol.messages import Arm, Clear, Fault, Mode, Request, Result, State, Status
+from firmware_protocol.protocol.messages import (
+    Arm,
+    Clear,
+    Fault,
+    Mode,
+    Request,
+    Result,
+    State,
+    Status,
+)
 from firmware_protocol.reference.board import OF_SENSORS
 from firmware_protocol.reference.braking import LONGEST_BRAKING_MS
 from runtime.devices.actuator import Actuator

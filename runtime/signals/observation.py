@@ -142,6 +142,8 @@ class ScalarObserver:
         frame = [*q, *map(math.sin, q), *map(math.cos, q), *self.speeds]
         if goals:
             followers = [sum(map(mul, q, weights)) for weights in self._weights]
-            errors = map(floats.where, map(bool, self._leashes), self._lags, map(sub, goals, followers))
+            errors = map(
+                floats.where, map(bool, self._leashes), self._lags, map(sub, goals, followers)
+            )
             frame += [*goals, *self.goals.speeds, *errors]
         return frame + actions

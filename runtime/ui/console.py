@@ -17,7 +17,7 @@ _WORDING = {
     "turn": "Turn the {joint} by hand through {degrees} degrees and let go, then press Enter.",
     "hold_upright": "Hold the {joint} upright and still, and be ready to let go.",
     "place_object": "Put the object on its stand, between the fingers. Stand clear; press Enter.",
-    "lay_down": "Lay the robot down on the desk and let go, then press Enter.",
+    "lay_down": "Lay the robot on {place}, with both wheels on the desk. Let go; press Enter.",
     "lift": "Hold the robot in the air with its wheels free, then press Enter. They will spin.",
     "stand": (
         "Stand the robot on its wheels where it feels balanced. Hold it loosely by its top, then "
@@ -26,10 +26,13 @@ _WORDING = {
     "hold": "Hold the {joint} still, just at the middle of its travel by a ruler; press Enter.",
     "release": "Let go of the {joint} now.",
 }
+_CATCH = " It falls when its run ends, so stay near to catch it."
 _PLACES = {
     "min": "to its min end (where the min switch is, if it has one)",
     "max": "all the way to the other end",
     "centre": "to the middle",
+    "either": "its front or its back",
+    "other": "its other side",
 }
 MAX_EARLY_ANSWERS = 64
 _AGREEMENTS = ("", "y", "yes")
@@ -38,7 +41,8 @@ HANDS_BUSY = ("hold_upright", "release")  # a person cannot press Enter as well
 
 def wording(request: str, details: Mapping[str, str | int]) -> str:
     details = {**details, "joint": details["part"]} if "part" in details else details
-    return _WORDING[request].format(place=_PLACES.get(str(details.get("to"))), **details)
+    text = _WORDING[request] + _CATCH * (request == "hold_upright" and "part" in details)
+    return text.format(place=_PLACES.get(str(details.get("to") or details.get("side"))), **details)
 
 
 def check_answer(request: str, line: str | None) -> None:

@@ -12,7 +12,13 @@ from firmware_protocol.protocol.messages import Fault
 from firmware_protocol.reference.guards import MotionGuards
 from runtime.faults import fault_name
 from runtime.rig import Rig
-from runtime.rig.board_setup import guard_configs, joint_configs, motor_configs
+from runtime.rig.board_setup import (
+    guard_configs,
+    joint_configs,
+    motor_configs,
+    racing_speed,
+    unstalling,
+)
 from runtime.signals.actions import ActionDecoder, ActionMap
 from runtime.signals.observation import Observer
 from runtime.signals.probe import LivenessProbe
@@ -25,6 +31,7 @@ from sim.envs.rewards import TaskRules
 from sim.envs.starts import draw_starts
 from sim.physics.link_model import LinkModel
 from sim.physics.plant import Plant
+from sim.physics.sensors import Estimated
 
 RESET_EVERY = 5  # ticks. Training episodes wait to end together, as one reset costs as much as ten.
 
@@ -74,7 +81,11 @@ class RigBatchEnv:
         self._decoder = ActionDecoder(self.spec, rigs)
         self._action_map = ActionMap(self.spec.outputs)
         configs = joint_configs(settings), motor_configs(settings), guard_configs(settings)
-        self._guards = MotionGuards(*configs, settings.driven_indices, settings.steppers)
+        of_wheels = settings.pitch, racing_speed(settings)
+        self._guards = MotionGuards(
+            *configs, settings.driven_indices, unstalling(settings), *of_wheels
+        )
+        self.estimated = Estimated(settings, self.plant) if settings.imu or settings.balls else None
 
         self.watch: Callable[[RigStep], None] = lambda step: None  # is given every tick
         self.ticks, self._clock = np.zeros(rigs, np.int64), 0
@@ -95,6 +106,8 @@ class RigBatchEnv:
             rows, *start or draw_starts(self.settings, task, self.rng, count, self._varied)
         )
         self.counts[rows] = self.plant.counts(self.plant.positions)[rows]
+        if self.estimated:
+            self.estimated.reset(self.rng, rows, self.counts)
         for part in (self.link, self._decoder, self.rules.conditions):
             part.reset(rows)
         self.seen_counts[rows] = self.counts[rows]
@@ -167,7 +180,8 @@ class RigBatchEnv:
         plant.push(disturbance.push * plant.inertia * (1000 / self._period_ms))
         plant.advance(plant.controls(duties))
 
-        faults = self._guard(plant.counts(plant.positions))
+        counts = plant.counts(plant.positions)
+        faults = self._guard(self.estimated.counts(self.rng, counts) if self.estimated else counts)
         self.ticks += live
         self._unseen_ticks += 1
         self.seen_counts = self.counts + disturbance.noise

@@ -68,9 +68,10 @@ def spaces_for(rig: Rig, spec: PolicySpec) -> tuple[Space[Any], Space[Any]]:
         if feature.kind in GOAL_KINDS:
             goal = spec.task.goals[feature.source]
             furthest = max(joints[name].travel or FREE_TURN_RAD for name in goal.joints)
+            furthest = max(*map(abs, goal.range), goal.leash) if goal.of_speed else furthest
             return 2 * (goal.max_speed if feature.kind == "goal_speed" else furthest)
         if feature.kind == "position":
-            return joints[feature.source].travel
+            return joints[feature.source].travel or np.pi
         return 10 * joints[feature.source].max_speed if feature.kind == "speed" else 1.0
 
     high = np.array([bound(feature) for feature in spec.features], np.float32)

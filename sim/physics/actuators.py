@@ -12,9 +12,9 @@ STALL_KEYS = {"m": "stall_force_n", "rad": "stall_torque_n_m"}
 
 
 def check_strengths(rig: Rig) -> None:
-    for m, (name, motor) in enumerate(rig.settings.motors.items()):
+    for name, motor in rig.settings.motors.items():
         has_speed = motor.free_speed or not motor.has_back_emf
-        if m not in rig.settings.steppers and not (motor.stall and has_speed):
+        if not motor.imposes_motion and not (motor.stall and has_speed):
             unit = rig.settings.joints[motor.joint].unit
             keys = STALL_KEYS[unit] + f" and free_speed_{unit}_s" * motor.has_back_emf
             raise BadInput(

@@ -15,10 +15,12 @@ from runtime.util import BadInput
 from runtime.util.arrays import Floats
 from sim.physics.actuators import check_strengths
 from sim.physics.model import build_model
+from sim.physics.rolling import rolling_of
 from sim.physics.steppers import impose
 
 NUDGE = 1e-6  # of a position, a speed or an input
 GENTLE_DUTY = 0.05
+SKIDDING_S = 0.02
 IGNORED = ("FRICTIONLOSS", "LIMIT", "CONTACT")
 
 
@@ -52,7 +54,10 @@ class SmoothDynamics:
         mujoco.mj_setConst(model, mujoco.MjData(model))
 
         indices = {model.joint(j).name or f"#{j}": j for j in range(model.njnt)}
-        self.joints = list(dict.fromkeys([*rig.settings.joints, *indices]))
+        self._rolling = rolling_of(model, rig)
+        self.joints = list(
+            dict.fromkeys([*rig.settings.joints, *([] if self._rolling else indices)])
+        )
         self._dofs = [indices[name] for name in self.joints]
         slides = model.jnt_type[self._dofs] == mujoco.mjtJoint.mjJNT_SLIDE
         self.units = ["m" if each else "rad" for each in slides]
@@ -74,9 +79,23 @@ class SmoothDynamics:
         batch.bind("ctrl")[:] = np.column_stack([each for pair in controls for each in pair])
         slip = 0.0 if sliding is None else np.tanh(speeds / sliding)
         batch.bind("qfrc_applied")[:, self._dofs] = -self._friction * slip
-        found = batch.bind("qacc")
+        found, forces = batch.bind("qacc"), batch.bind("qfrc_smooth")
         batch.forward()
-        return np.asarray(found[:, self._dofs])
+        return np.asarray(
+            (self._rolled(forces, batch.bind("qvel")) if self._rolling else found)[:, self._dofs]
+        )
+
+    def _rolled(self, forces: Floats, speeds: Floats) -> Floats:
+        """Near upright, with the floor in place of contacts. A skid of the heading dies away."""
+        assert self._rolling
+        rolling, basis = self._rolling, self._rolling.basis()
+        data, inertia = mujoco.MjData(self._model), np.zeros((self._model.nv, self._model.nv))
+        mujoco.mj_forward(self._model, data)
+        mujoco.mj_fullM(self._model, data, inertia)
+        found = forces @ basis @ np.linalg.solve(basis.T @ inertia @ basis, basis.T)
+        turning = speeds[:, [rolling.pitch, *rolling.wheels]] @ basis[rolling.heading]
+        found[:, rolling.heading] += (turning - speeds[:, rolling.heading]) / SKIDDING_S
+        return found
 
     def slopes(self, points: Floats, sliding: Floats | None = None) -> Floats:
         """Of each state's rate, by each entry of a point: (points, states, entries)."""

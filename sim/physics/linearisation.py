@@ -131,11 +131,19 @@ def linearise(
     wheels = [name for name, joint in settings.joints.items() if joint.home == "none"]
     kept = [i for i, (name, _) in enumerate(every) if name not in wheels]  # its angle means nothing
     states = dict(every[i] for i in kept)
-    outputs = [speed_name(name) if name in wheels else name for name in settings.joints]
+    sensed = {n: joint for n, joint in settings.joints.items() if not (joint.duty and n in wheels)}
+    outputs = [speed_name(name) if name in wheels else name for name in sensed]
+    a, c = (
+        rates[np.ix_(kept, kept)],
+        np.array([[float(s == output) for s in states] for output in outputs]),
+    )
+    for row, joint in zip(c, sensed.values(), strict=True):
+        if joint.distance_sensor:  # it reads where the ball was
+            row -= joint.distance_sensor.lag_s * row @ (a - joint.distance_sensor.lag_s / 2 * a @ a)
     return Linearisation(
-        a=rates[np.ix_(kept, kept)],
+        a=a,
         b=rates[kept, 2 * size :],
-        c=np.array([[float(state == output) for state in states] for output in outputs]),
+        c=c,
         d=np.zeros((len(outputs), motors)),
         states=states,
         inputs=dict.fromkeys(settings.motors, "duty"),
@@ -163,7 +171,8 @@ def _places(rig: Rig, task_name: str | None, at: Mapping[str, float]) -> dict[st
     judged = [term.joint for term in task.successes if term.joint and not term.limit.of_speed]
     judged += [r.joint for r in task.rewards if r.joint and r.term in ("upright", "balanced")]
     places |= dict.fromkeys(judged, 0.0)
-    places |= {name: goal.default for goal in task.goals.values() for name in goal.joints}
+    of_places = [goal for goal in task.goals.values() if not goal.of_speed]
+    places |= {name: goal.default for goal in of_places for name in goal.joints}
     return places | dict(at)
 
 

@@ -7,10 +7,12 @@ import numpy as np
 
 from runtime.rig import Rig
 from runtime.util.arrays import Floats
+from sim.physics.dynamics import SmoothDynamics
 from sim.physics.model import build_model, set_timestep
+from sim.physics.rolling import rolling_of
 
 USUAL_ACCELERATION_M_S2 = 9.81
-TIME_SCALES_S = (0.06, 0.25)
+TIME_SCALES_S, BALL_TIME_SCALE_S = (0.06, 0.25), 0.7
 
 
 class Mechanism:
@@ -20,7 +22,17 @@ class Mechanism:
         """`logged` are the joints whose motion is known, if not all."""
         self.rig, self.model = rig, build_model(rig, with_objects=False)  # a rig is recorded empty
         model, joints = self.model, rig.settings.joints
-        self.logged = np.array([logged is None or name in logged for name in joints])
+        self.logged = np.array(
+            [
+                (logged is None or name in logged) and not (j.duty and j.wheel_diameter_m)
+                for name, j in joints.items()
+            ]
+        )
+        self.rolling, self._smooth = (
+            rolling_of(model, rig),
+            SmoothDynamics(rig) if rig.settings.imu else None,
+        )
+        self._is_pitch = np.array([joint.is_pitch for joint in joints.values()])
         # Fitted with the step that training takes, the estimates make up for that step's error.
         set_timestep(model, rig.settings)
         self.qpos = np.array([model.joint(name).qposadr[0] for name in joints])
@@ -35,6 +47,8 @@ class Mechanism:
         fastest = np.sqrt(np.abs(np.linalg.eigvals(stiffnesses[0])).max())
         # The time in which an error grows by e near the model's zero, or a swing turns a radian.
         self.time_scale_s = float(np.clip(1 / max(fastest, 1e-9), *TIME_SCALES_S))
+        if rig.settings.balls:  # whose sensor's noise hides any short move
+            self.time_scale_s = BALL_TIME_SCALE_S
         slides = [joint.slides for joint in joints.values()]
         accelerations = np.where(slides, USUAL_ACCELERATION_M_S2, self.time_scale_s**-2)
         self.usual_forces: Floats = model.dof_M0[self.dofs] * accelerations
@@ -54,6 +68,9 @@ class Mechanism:
         return float(np.arcsin(min(self.model.dof_frictionloss[self.dofs[j]] / weight, 1)))
 
     def _acceleration(self, pose: Floats) -> Floats:
+        if self._smooth:  # with no floor it would only fall. It is linear only about upright
+            still = np.zeros(len(pose) + len(self.rig.settings.motors))
+            return self._smooth.accelerations(np.r_[np.sin(pose) * self._is_pitch, still][None])[0]
         data = mujoco.MjData(self.model)
         data.qpos[self.qpos] = pose
         mujoco.mj_forward(self.model, data)

@@ -9,11 +9,13 @@ from runtime.rig import Joint, Rig, Settings
 from runtime.rig.mjcf import is_urdf
 from runtime.util import BadInput, one_line, spelled, suggestion
 from sim.physics.agreement import reconcile
+from sim.physics.rolling import add_floor, rolling_of
 from sim.physics.spec import read_spec, warn_once
 from sim.physics.steppers import IMPOSING_INERTIA
 
 OVERTRAVEL = 0.02  # from a limit switch to its stop, as a share of the travel
 MAX_STEPS_PER_MS = 20
+SERVO_INERTIA_KG_M2 = 1e8  # beside which no load tips its joint
 
 
 def stop_position(joint: Joint) -> float:
@@ -55,11 +57,15 @@ def build_spec_and_model(
         for name, joint in rig.settings.joints.items():
             _check_joint(spec, name, joint, path)
         for m, motor in enumerate(rig.settings.motors.values()):
-            stepper = rig.settings.steppers.get(m)
-            gain = IMPOSING_INERTIA[stepper.unit] if stepper else 1
+            unit = rig.settings.joints[motor.joint].unit
+            gain, damping = IMPOSING_INERTIA[unit] if motor.imposes_motion else 1, 1.0
+            if m in rig.settings.servos:  # unlike a stepper, it never lets go
+                spec.joint(motor.joint).armature = damping = gain = SERVO_INERTIA_KG_M2
             common = {"target": motor.joint, "trntype": mujoco.mjtTrn.mjTRN_JOINT}
             _plain(spec.add_actuator(**common), mujoco.mjtGain.mjGAIN_FIXED, [gain, 0, 0])
-            _plain(spec.add_actuator(**common), mujoco.mjtGain.mjGAIN_AFFINE, [0, 0, -1])
+            _plain(spec.add_actuator(**common), mujoco.mjtGain.mjGAIN_AFFINE, [0, 0, -damping])
+        if rig.settings.imu:
+            add_floor(spec, rig)
         model = spec.compile()
     except (ValueError, mujoco.FatalError) as error:
         how = spelled("with --rig", "as `rig`")
@@ -72,9 +78,10 @@ def build_spec_and_model(
         model.opt.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     # Its bounding boxes would not follow a drawn size, and a rig has too few geoms to need them.
     model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_MIDPHASE.value
+    rolling_of(model, rig)  # which refuses a model of another shape
     reconcile(model, rig)
     for name, joint in rig.settings.joints.items():
-        if joint.travel:
+        if joint.travel and not joint.duty:  # a servo's pulses keep it from its ends
             j, stop = model.joint(name).id, stop_position(joint)
             model.jnt_range[j], model.jnt_limited[j] = (-stop, stop), True
     set_physics(model, rig)

@@ -11,6 +11,8 @@ from runtime.util.arrays import Flags, Floats, Integers
 from sim.physics.actuators import actuator_controls, check_strengths
 from sim.physics.model import body_names, build_model, objects_of, set_timestep
 from sim.physics.randomisation import DomainParameters
+from sim.physics.reckoned import Reckoned
+from sim.physics.rolling import rolling_of
 from sim.physics.steppers import Steppers
 
 RIGS_PER_THREAD = 32  # below this, waking a thread costs more than it saves
@@ -43,6 +45,11 @@ class Plant:
         self._dofs = np.array([model.joint(name).dofadr[0] for name in settings.joints])
         self._sensors = [joint.sensor for joint in settings.joints.values()]
         self.inertia: Floats = model.dof_M0[self._dofs]  # nominal, as each joint feels it
+        self.inertia[[settings.driven_indices[m] for m in settings.servos]] = 0  # none can push it
+        self.rolling = rolling_of(model, rig)
+        is_reckoned = any(joint.duty for joint in settings.joints.values())
+        self.reckoned = Reckoned(settings, rigs) if is_reckoned else None
+        self._felt = self._batch.bind("sensordata") if self.rolling else np.zeros((rigs, 3))
         self.domain = DomainParameters(settings, rigs, model.nbody, model.nv, body_names(model))
         check_strengths(rig)
         self.steppers = Steppers(rig, model, self._batch, rigs) if settings.steppers else None
@@ -66,6 +73,21 @@ class Plant:
     @property
     def speeds(self) -> Floats:
         return self._qvel.take(self._dofs, axis=1)
+
+    @property
+    def attitude(self) -> Floats:
+        """Of a rig on wheels: its pitch and its heading."""
+        assert self.rolling
+        return self._qpos[:, [self.rolling.pitch, self.rolling.heading]]
+
+    @property
+    def specific_force(self) -> Floats:
+        """At its IMU, in its own axes."""
+        return self._felt
+
+    def first_state(self) -> tuple[Floats, Floats, Floats]:
+        """For a hand to change: all the first rig's positions, speeds and outside forces."""
+        return self._qpos[0], self._qvel[0], self._applied[0]
 
     def every_joint(self) -> tuple[Floats, Floats]:
         """The positions and speeds of `joint_names`: those of rig.toml, then the model's others."""
@@ -114,6 +136,8 @@ class Plant:
         for j in self._step_counted:
             assert self.steppers
             counts[:, j] += self.steppers.steps[:, self.steppers.joints.index(j)]
+        for m, j in self.reckoned.joints.items() if self.reckoned else ():
+            counts[:, j] = self.reckoned.counts[:, m] if self.reckoned else 0
         return counts
 
     def first_counts(self, positions: list[float]) -> list[int]:
@@ -153,6 +177,15 @@ class Plant:
         """As an episode starts, with any steppers in step."""
         self.carry(rows, positions, speeds)
         self._placed_at[rows] = positions
+        if self.rolling:
+            self._qvel[rows] = self.rolling.set_rolling(self._qpos[rows], self._qvel[rows])
+        if self.reckoned:
+            driven = self._rig.settings.driven_indices
+            self.reckoned.restart(rows, positions[:, driven])
+            for j in (
+                driven[m] for m in self._rig.settings.servos
+            ):  # its level is never quite true
+                self._qpos[rows, self._qpos_columns[j]] -= self.domain.zero_offset[rows, j]
         if self.steppers:
             self.steppers.restart(rows)
 
@@ -168,9 +201,10 @@ class Plant:
     def controls(self, duties: Integers, as_rates: bool = False) -> Floats:
         """Each millisecond's duties, (rigs, ms, motors), as the controls of each physics step.
 
-        With `as_rates`, a stepper's column holds the rates that a board has made of its duties.
+        With `as_rates`, a stepper's column holds the rates that a board has made of its duties,
+        and a servo's its pulses.
         """
-        controls = actuator_controls(self._rig, self.domain, duties)
+        controls = actuator_controls(self._rig, self.domain, self._followed(duties, as_rates))
         rigs, ms = duties.shape[:2]
         steps = controls.reshape(rigs, -1, self.step_ms, *controls.shape[2:]).sum(2) / self.step_ms
         if steppers := self.steppers:
@@ -179,10 +213,20 @@ class Plant:
             steps[:, :, steppers.motors] = steppers.controls(rates, self.step_ms)
         return np.asarray(steps.reshape(rigs, ms // self.step_ms, -1))
 
+    def _followed(self, duties: Integers, as_pulses: bool) -> Integers | Floats:
+        """With each servo's duty as it really moves."""
+        if not self.reckoned:
+            return duties
+        step_ms, followed = self.step_ms, duties.astype(float)
+        pulses_us = {m: duties[:, step_ms - 1 :: step_ms, m] for m in self._rig.settings.servos}
+        for m, pulse_us in (pulses_us if as_pulses else self.reckoned.add(duties, step_ms)).items():
+            followed[..., m] = self.reckoned.duties_for(m, pulse_us, step_ms).repeat(step_ms, 1)
+        return followed
+
     def follow(self, outputs: list[list[int]], powered: list[bool]) -> None:
-        """One physics step of a single rig with steppers, from a board's outputs."""
-        assert self.steppers
-        self.steppers.powered[0] = [powered[m] for m in self.steppers.motors]
+        """One physics step of a single rig with steppers or servos, from a board's outputs."""
+        if self.steppers:
+            self.steppers.powered[0] = [powered[m] for m in self.steppers.motors]
         self.advance(self.controls(np.array([outputs]), as_rates=True))
 
     def advance(self, controls: Floats) -> None:

@@ -48,8 +48,8 @@ class DomainParameters:
         self.sticky_action_share = np.zeros(rigs)
         self.noise_counts = np.zeros(rigs)
         self.sensor_noise_counts = np.array(
-            [j.sensor.NOISE_COUNTS for j in settings.joints.values()]
-        )
+            [j.sensor.NOISE_COUNTS * (not j.distance_sensor) for j in settings.joints.values()]
+        )  # a distance sensor's noise is held with its reading
         self.other_bridge = np.zeros((rigs, motors), bool)
         self.zero_offset = np.zeros((rigs, joints))
         # By attribute, and of its shape: values that stand in for the draws, except where NaN.

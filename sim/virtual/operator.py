@@ -8,6 +8,7 @@ import numpy as np
 from runtime.rig import Settings
 from sim.physics.model import stop_position
 from sim.physics.plant import Plant
+from sim.virtual.carrying import Carrying
 
 CARRY_SPEED = {"m": 0.3, "rad": 3.0}
 SHOVE_SPEED = 0.4  # of the joint's speed limit
@@ -16,7 +17,7 @@ SHOVE_MS = 1500
 KNOCK_RAD_S, KNOCK_MS = 4.0, 400
 REACTION_MS = 150
 PLACING_MS = 1000
-HOLD_ERROR_RAD = 0.005
+HOLD_ERROR_RAD, LYING_RAD = 0.005, 1.45
 SIDES = {"min": -1, "centre": 0, "max": 1}
 
 
@@ -34,6 +35,7 @@ class SimOperator:
         self._grips: dict[int, _Grip] = {}
         self._shoved, self._shove_speed, self._shove_ms = 0, 0.0, 0
         self._placing_ms = 0
+        self._pitch, self._carrying = settings.pitch, Carrying(plant) if settings.imu else None
 
     def ask(self, request: str, **details: str | int) -> None:
         if request == "place_object":
@@ -45,7 +47,11 @@ class SimOperator:
         def nearest(angle_rad: float) -> float:
             return position + math.remainder(angle_rad - position, math.tau)
 
-        if request == "slide":
+        if self._carrying and self._pitch is not None and request != "release":
+            self._carry(self._carrying, self._pitch, request, details.get("side") == "other")
+        if request == "hold":
+            self._grips[j] = _Grip(position, 0.0, math.inf)
+        elif request == "slide":
             side = SIDES[str(details["to"])]
             self._grips[j] = _Grip(position, side * stop_position(self._joints[j]), 0)
         elif request == "turn":
@@ -57,8 +63,24 @@ class SimOperator:
         elif request == "release":
             self._grips[j].stay_ms = REACTION_MS
 
+    def _carry(self, carrying: Carrying, pitch: int, request: str, over: bool) -> None:
+        """A wheel is turned in the air."""
+        at_rad = float(self._plant.positions[0, pitch])
+        carrying.hold({"lift": "lifted", "turn": "lifted", "stand": "stood"}.get(request))
+        target_rad = (
+            math.copysign(LYING_RAD, -at_rad if over else at_rad)
+            if request == "lay_down"
+            else HOLD_ERROR_RAD
+        )
+        self._grips[pitch] = _Grip(
+            at_rad, target_rad, math.inf if carrying.how == "lifted" else PLACING_MS
+        )
+
     def done(self) -> bool:
-        placed = self._placing_ms <= 0
+        placed = self._placing_ms <= 0 and not (self._carrying and self._carrying.is_moving)
+        placed &= not any(
+            0 < grip.stay_ms < math.inf for j, grip in self._grips.items() if j == self._pitch
+        )
         return placed and all(grip.position == grip.target for grip in self._grips.values())
 
     def holds(self, joint: int) -> bool:
@@ -68,9 +90,13 @@ class SimOperator:
         position = float(self._plant.positions[0, joint])
         self._grips[joint] = _Grip(position, position, math.inf)
 
+    def pick_up(self) -> None:
+        """Until the next request."""
+        self.ask("lift", joint=self._names[self._pitch or 0])
+
     def shove(self, joint: int) -> None:
         """Pushes a joint outwards until the board gives up, or knocks a pole over."""
-        hangs = self._joints[joint].hangs
+        hangs = self._joints[joint].is_pole
         speed = KNOCK_RAD_S if hangs else SHOVE_SPEED * self._joints[joint].max_speed
         self._shove_speed = math.copysign(speed, self._plant.positions[0, joint])
         self._shoved, self._shove_ms = joint, KNOCK_MS if hangs else SHOVE_MS
@@ -84,6 +110,8 @@ class SimOperator:
             self._placing_ms -= elapsed_ms
             if self._placing_ms <= 0:
                 self._plant.put_objects(present=True)
+        if self._carrying:
+            self._carrying.act(elapsed_ms, self._pitch in self._grips)
         if self._grips:
             self._keep_holding(elapsed_ms)
 

@@ -12,9 +12,10 @@ from firmware_protocol.onboard.program import Program
 from firmware_protocol.protocol.codec import Codec
 from firmware_protocol.protocol.messages import ESTOP_BIT, Arm, Mode, State, Status, switch_bit
 from firmware_protocol.protocol.wiring import Wiring
+from firmware_protocol.reference.attitude import IMU_PERIOD_MS
 from firmware_protocol.reference.board import Board, Sample
 from runtime.devices.absolute import AbsoluteSensor
-from runtime.rig import Rig
+from runtime.rig import Rig, Settings
 from runtime.rig.board_setup import wiring_of
 from runtime.util import Failure
 from sim.physics.plant import Plant
@@ -22,7 +23,7 @@ from sim.virtual.cable import Cable
 from sim.virtual.operator import SimOperator
 from sim.virtual.options import Injection
 from sim.virtual.readings import FAULTS as SENSOR_FAULTS
-from sim.virtual.readings import Readings
+from sim.virtual.readings import ImuReadings, RangeReadings, Readings
 
 REBOOT_MS = 1400  # in the bootloader, deaf and with the motor off
 BACKLOG_MS = 300
@@ -45,7 +46,8 @@ class AnyBoard(Protocol):
 def random_plant(rig: Rig, rng: np.random.Generator) -> Plant:
     """A rig from rig.toml's ranges, as someone left it: off centre, and still swinging a little."""
     # A stepper's pulses, unlike a duty, are followed exactly within a longer step.
-    plant = Plant(rig, 1, longest_step_ms=None if rig.settings.steppers else 1)
+    is_exact = (rig.settings.steppers or rig.settings.servos) and not rig.settings.imu
+    plant = Plant(rig, 1, longest_step_ms=None if is_exact else 1)
     joints = rig.settings.joints.values()
     plant.redraw(rng, np.array([True]))
     plant.domain.other_bridge[:] = False  # it is wired as rig.toml says
@@ -67,30 +69,38 @@ class VirtualRig:
         faults: Iterable[Injection] = (),
         board: Callable[[Wiring, int], AnyBoard] = Board,
         plant: Plant | None = None,
+        operator: SimOperator | None = None,
     ) -> None:
         settings, rng = rig.settings, np.random.default_rng([VIRTUAL_STREAM, seed])
         self.plant = plant or random_plant(rig, rng)
-        self.operator = SimOperator(settings, self.plant)
+        self.operator = operator or SimOperator(settings, self.plant)
         self.to_board, self.to_host = Cable(rng, int(self.plant.domain.delay_ms[0])), Cable(rng, 0)
         self.now_ms = 0
         self.armed_at_ms: int | None = None  # when a policy was first armed
         self.state: State | None = None  # the last that the board sent
-        self.duties = [0] * len(settings.motors)  # or steppers' rates, in the model's direction
+        self.duties = [0] * len(settings.motors)  # or steppers' rates, or servos' pulses
         self.plugged_in = True
 
         self._joints, self._motors = list(settings.joints.values()), list(settings.motors.values())
         self._sensor_signs = [-1 if joint.sensor.reversed else 1 for joint in self._joints]
-        self._motor_signs = [-1 if motor.reversed else 1 for motor in self._motors]
+        self._motor_signs = [-1 if m.reversed and not m.driver.servo else 1 for m in self._motors]
         self._switches_at = [j.travel / 2 if j.limit_switches else math.inf for j in self._joints]
         self._wiring, self._new_board = wiring_of(settings, rig.folder), board
         self._tap_to_board = Codec(len(self._joints), len(self._motors), [Arm])
         self._tap_to_host = Codec(len(self._joints), len(self._motors), [State])
-        self._driven, self._stepped = settings.driven_indices, bool(settings.steppers)
-        self.readings = {
+        self._driven, self._stepped = (
+            settings.driven_indices,
+            bool(settings.steppers or settings.servos),
+        )
+        self.readings: dict[int, Readings | RangeReadings] = {
             j: Readings(joint.sensor, rng)
             for j, joint in enumerate(self._joints)
             if isinstance(joint.sensor, AbsoluteSensor)
         }
+        for j, joint in enumerate(self._joints):
+            if joint.distance_sensor:
+                self.readings[j] = RangeReadings(joint.distance_sensor, joint.travel, rng)
+        self.imu = self._imu_of(settings, rng)
         self._pending = list(faults)
         self._estop_open = False
         self._frozen: set[int] = set()
@@ -101,6 +111,12 @@ class VirtualRig:
         self._controls = np.zeros(0)
         self._boots = 0
         self._boot(after_ms=0)
+
+    def _imu_of(self, settings: Settings, rng: np.random.Generator) -> ImuReadings | None:
+        if not settings.imu:
+            return None
+        offset_rad = float(self.plant.domain.zero_offset[0, settings.pitch])
+        return ImuReadings(settings.imu, self.plant, offset_rad, rng)
 
     def embed(self, program: Program) -> None:
         self._new_board = partial(Board, program=program)
@@ -157,6 +173,16 @@ class VirtualRig:
                 self._estop_open = True
             case "take":
                 self.plant.put_objects(present=False)
+            case "lift":
+                self.operator.pick_up()
+            case name if (
+                name in ("freeze", *SENSOR_FAULTS)
+                and self.imu
+                and self._joints[fault.joint].mpu6050
+            ):
+                self.imu.fault = name
+            case "freeze" if self._joints[fault.joint].distance_sensor:
+                self.readings[fault.joint].fault = "freeze"
             case "freeze":
                 self._frozen.add(fault.joint)
             case name if name in SENSOR_FAULTS:
@@ -209,7 +235,8 @@ class VirtualRig:
         for j, reading_at in self.readings.items():
             counts[j] = reading_at(sample.counts[j])
         errors = list(map(sub, sample.encoder_errors, boot.encoder_errors))
-        self.board.step(Sample(counts, errors, sample.inputs))
+        imu = self.imu() if self.imu and self.now_ms % IMU_PERIOD_MS == 0 else None
+        self.board.step(Sample(counts, errors, sample.inputs, imu))
         self.duties = list(map(mul, self.board.outputs, self._motor_signs))
         if said := self.board.transmit():
             for message in self._tap_to_host.decode(said):

@@ -162,7 +162,9 @@ def mirror(subject: Subject) -> str | None:
         np.ones(2 * RIGS), positions, speeds, by_name(goals, setpoints), by_name(motors, duties)
     )
     rewards = rules.reward(state, duties, rules.conditions.on_target(state))
-    parts = {f"the motion of {name}": (speeds[name], -1) for name in settings.joints}
+    sent = {servo.joint for servo in settings.servos.values()}  # by whole microseconds
+    unsent = [name for name in settings.joints if name not in sent]
+    parts = {f"the motion of {name}": (speeds[name], -1) for name in unsent}
     for what, (values, sign) in (parts | {"the reward": (rewards, 1)}).items():
         unevenness = np.abs(values[:RIGS] - sign * values[RIGS:]).mean()
         if unevenness > MIRROR_TOLERANCE * np.abs(values).mean():

@@ -55,7 +55,7 @@ class _Episode(RigBatchEnv):
         self.trace: Trace = {}
         self.disturbances: list[Disturbance] = []
         self.wanted: list[list[float]] = []
-        self.plant.domain.sensor_noise_counts[:] = 0
+        self.plant.domain.sensor_noise_counts[:], self.estimated = 0, None
         self.reset()
 
     def tick(self, live: Flags) -> RigStep:
@@ -67,11 +67,22 @@ class _Episode(RigBatchEnv):
 
 
 class _PlainBoard(Board):
-    """Training has no dither, which is a guard's doing, and no trackers of absolute sensors."""
+    """Training has no dither, which is a guard's doing, and no trackers of absolute sensors.
+
+    It runs the IMU's filter once a tick, so both are given the counts of perfect sensors.
+    """
 
     def __init__(self, wiring: Wiring, boot: int) -> None:
         super().__init__(wiring, boot)
         self._trackers.clear()
+        estimates, reckon = self._estimates, self._estimates.complete
+
+        def complete(counts: list[int], imu: object, running: bool) -> None:
+            reckon(reckoned := counts.copy(), None, running)
+            for j in estimates.reckoned.values():
+                counts[j] = reckoned[j]
+
+        vars(estimates).update(complete=complete, faults=lambda counts, running: ())
 
     def _configure_sensor(self, sensor: ConfigureSensor) -> Result:
         return Result.OK
@@ -86,6 +97,7 @@ class _ReplayedRig(VirtualRig):
     def __init__(self, rig: Rig, start: _Episode, disturbances: list[Disturbance]) -> None:
         super().__init__(rig, board=_PlainBoard, plant=start.plant)
         self.readings.clear()
+        self.imu = None
         self._disturbances, self._period_ms = iter(disturbances), rig.settings.board.period_ms
         self._first_ms: int | None = None
         self._disturbance: Disturbance | None = None

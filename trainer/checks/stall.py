@@ -11,9 +11,8 @@ import numpy as np
 from firmware_protocol.reference.guards import STALL_HASTE, STALL_MS, STALL_REST_MS
 from runtime.devices.actuator import Actuator
 from runtime.devices.dc_motor import DcMotor
-from runtime.devices.stepper import Stepper
 from runtime.rig import Rig
-from runtime.rig.board_setup import joint_configs
+from runtime.rig.board_setup import joint_configs, unstalling
 from sim.physics.model import build_model
 
 MAX_BREAKAWAY = 0.6  # the most that homing can push with
@@ -23,10 +22,9 @@ ALLOWANCE = 1.2  # for friction, the dead band and the slew
 def safe_breakaways(rig: Rig) -> dict[str, float | None]:
     """For each motor that may trip it, the least breakaway duty that would not; None if none."""
     found = {}
-    for name, motor in rig.settings.motors.items():
-        if not isinstance(motor, Stepper) and _trips(
-            motor.breakaway, motor, ms := _still_ms(rig, motor)
-        ):
+    for m, (name, motor) in enumerate(rig.settings.motors.items()):
+        is_guarded = m not in unstalling(rig.settings)
+        if is_guarded and _trips(motor.breakaway, motor, ms := _still_ms(rig, motor)):
             higher = np.arange(motor.breakaway, MAX_BREAKAWAY, 0.01).tolist()
             found[name] = next((duty for duty in higher if not _trips(duty, motor, ms)), None)
     return found

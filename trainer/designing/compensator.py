@@ -30,6 +30,7 @@ class Compensator(NamedTuple):
     gains: dict[str, list[float]]  # for the user: by what each multiplies, for each motor
     # The k for other gains, of shape (motors, gains). It is affine.
     k_of: Callable[[Floats], Floats] | None = None
+    on_errors: bool = True  # y and u are differences from the goals, and not from the equilibrium
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,10 @@ import numpy as np
 
 from firmware_protocol.onboard import law as onboard
 from firmware_protocol.onboard.law import HALF_TURN, LARGEST, Affine, Channel, Drive, Entry, Law
+from firmware_protocol.onboard.program import STAGED_DELAY_MS
 from firmware_protocol.protocol.integers import FULL_DUTY
+from firmware_protocol.targets.budget import Shape
+from runtime.embedding.program import budget_of
 from runtime.policy.quantised import FeatureRange, IntegerNetwork
 from runtime.util.arrays import Floats
 from sim.physics.linearisation import speed_name
@@ -46,8 +49,18 @@ def integers_of(
     edges = np.cumsum([size, len(ranges) - size, motors, size, len(memory_units)])
     measured, goals, acted, readings, memory, one = np.vsplit(np.eye(len(units) + 1), edges)
     defaults = [goal.default for goal in plant.task.goals.values()]
+    goals, lags = np.vsplit(goals, [2 * len(defaults)])
     moves = goals - np.outer(np.pad(defaults, (0, len(defaults))), one)
+    moves[np.flatnonzero(plant.catching_up)] += (
+        plant.catching_up[plant.catching_up > 0, None] * lags
+    )
     states, inputs = np.vsplit(np.hstack(plant.steady_states()), [plant.size])
+    ahead = 0.0  # what the goals add to the duty, unless they are taken from the readings
+    if not compensator.on_errors:
+        ahead = (
+            inputs + compensator.k @ law.aimed_memory(plant, compensator, states, inputs)
+        ) @ moves
+        moves = 0 * moves
     steady = np.outer(plant.linear.equilibrium_input, one) + inputs @ moves
     aims = of_readings @ (np.outer(plant.linear.equilibrium_state, one) + states @ moves)
     pushed = compensator.h @ (acted - steady)
@@ -66,12 +79,12 @@ def integers_of(
         readings=rows(measured - aims, reading_units),
         followed=rows(compensator.f @ memory + compensator.g @ readings + pushed, memory_units, 0),
         fresh=rows(fresh, memory_units),
-        wanted=rows(steady - compensator.k @ memory, DUTY),
+        wanted=rows(ahead + steady - compensator.k @ memory, DUTY),
         asking=rows(steady - compensator.k @ fresh, DUTY),
         limits=_whole(law.memory_limits(plant, compensator) / memory_units),
-        firming=round(law.FIRMING_PER_S * plant.linear.period_s * 2**onboard.FIRMNESS_SHIFT),
+        firming=round(law.firming_per_s(plant) * plant.linear.period_s * 2**onboard.FIRMNESS_SHIFT),
         firmnesses=_pair(np.multiply(law.FIRMNESSES, 2**onboard.FIRMNESS_SHIFT), np.inf),
-        linear=round(law.LINEAR_RAD / ANGLE_RAD),
+        linear=round(law.linear_rad(plant) / ANGLE_RAD),
         caught=round(swing_up.CAUGHT_RAD / ANGLE_RAD),
         fallen=round(swing_up.FALLEN.lean_rad / ANGLE_RAD),
         caught_duty=_whole(swing_up.CAUGHT_DUTIES * plant.usual_duty / DUTY)[0],
@@ -81,12 +94,15 @@ def integers_of(
         onboard.check_law(found, len(ranges), motors)
     except ValueError:
         return None
-    delay_ms = min(round(1000 * plant.linear.delay_s), plant.settings.board.period_ms - 1)
-    return IntegerNetwork(ranges, (), delay_ms, found)
+    delay_ms, latest_ms = round(1000 * plant.linear.delay_s), plant.settings.board.period_ms - 1
+    shape = Shape([len(ranges)], len(ranges), 1, len(defaults), found)
+    if any(budget_of(plant.settings).problems(shape)):  # in stages it may fit
+        delay_ms = max(delay_ms, STAGED_DELAY_MS)
+    return IntegerNetwork(ranges, (), min(delay_ms, latest_ms), found)
 
 
 def _ranges(plant: DesignPlant) -> tuple[FeatureRange, ...]:
-    """Of the readings, each goal's place, and each goal's speed."""
+    """Of the readings, each goal's place, each goal's speed, and each lag behind a goal of speed."""
     joints, goals, found = plant.settings.joints, plant.task.goals.items(), {}
     for name, joint in joints.items():
         turns = ("angle", name, math.pi)
@@ -95,6 +111,7 @@ def _ranges(plant: DesignPlant) -> tuple[FeatureRange, ...]:
     sources = [found[name] for name in plant.readings]
     sources += [("goal", name, 1.1 * max(map(abs, goal.range))) for name, goal in goals]
     sources += [("goal_speed", name, 1.1 * goal.max_speed) for name, goal in goals]
+    sources += [("goal_error", name, goal.leash) for name, goal in goals if goal.of_speed]
     return tuple(FeatureRange(kind, name, -most, most) for kind, name, most in sources)
 
 
@@ -117,9 +134,8 @@ def _channels(plant: DesignPlant, units: Floats, swing: SwingUp | None) -> tuple
 
 def _drives(plant: DesignPlant, tuning: Tuning) -> tuple[Drive, ...]:
     steps, drives = plant.linear.period_s / law.STEP_S, []
-    for motor, friction in zip(
-        plant.settings.motors.values(), plant.linear.friction_duty, strict=True
-    ):
+    frictions = plant.linear.friction_duty, law.rolling_friction(plant)
+    for motor, friction, rolling in zip(plant.settings.motors.values(), *frictions, strict=True):
         bands = np.array(motor.dead_bands) / DUTY
         extra = tuning.band_share * bands + FRICTION_SHARE * friction / DUTY
         gains = (
@@ -132,7 +148,7 @@ def _drives(plant: DesignPlant, tuning: Tuning) -> tuple[Drive, ...]:
             *np.multiply(GAIN, gains),
             tuning.least_step * steps / DUTY,
         )
-        pairs = _pair(tuning.wasted_share * bands), _pair(extra), _pair(bands)
+        pairs = _pair(tuning.wasted_share * bands + rolling / DUTY), _pair(extra), _pair(bands)
         drives.append(Drive(*pairs, *_whole(plain)))
     return tuple(drives)
 

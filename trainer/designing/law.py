@@ -16,6 +16,7 @@ from runtime.policy.network import GAIN_CHANGES
 from runtime.rig.board_setup import stop_time_s
 from runtime.signals.actions import unrounded_duty
 from runtime.signals.spec import PolicySpec
+from runtime.util.arrays import Floats
 from sim.physics.linearisation import speed_name
 from trainer.designing.compensator import Compensator
 from trainer.designing.expression import Expression, Tape
@@ -33,7 +34,7 @@ MOST_TICKS = 1000.0  # that are counted, so that the count stays exact
 class Signals:
     """One tick's features, as a control law needs them. All are differences from the goal."""
 
-    def __init__(self, plant: DesignPlant, spec: PolicySpec) -> None:
+    def __init__(self, plant: DesignPlant, spec: PolicySpec, on_errors: bool) -> None:
         self.tape, self._plant, self._spec = Tape(), plant, spec
         self.observation = Expression(self.tape, "obs")
         self._max_duty = np.array([output.max_duty for output in spec.outputs])
@@ -45,12 +46,18 @@ class Signals:
         self.last_duty = cast(Expression, last_duty) / FULL_DUTY
         self.readings = self.tape.join(*map(self._reading, plant.readings))
         self.steady_input: Any = plant.linear.equilibrium_input
+        self.aims: tuple[Expression, Floats, Floats] | None = None  # unless they are in those two
         if goals := plant.task.goals:
             offsets = self._features("goal", list(goals)) - [g.default for g in goals.values()]
+            if plant.catching_up.any():
+                offsets += self._features("goal_error", list(goals)) * plant.catching_up
             moves = self.tape.join(offsets, self._features("goal_speed", list(goals)))
             states, inputs = np.vsplit(np.hstack(plant.steady_states()), [plant.size])
-            self.readings -= moves @ (plant.rows(plant.readings) @ states).T
-            self.steady_input = moves @ inputs.T + self.steady_input
+            if on_errors:
+                self.readings -= moves @ (plant.rows(plant.readings) @ states).T
+                self.steady_input = moves @ inputs.T + self.steady_input
+            else:
+                self.aims = moves, states, inputs
 
     def of(self, *names: str) -> Expression:
         return self.readings[[self._plant.readings.index(name) for name in names]]
@@ -76,7 +83,7 @@ class Signals:
         if name not in joints:
             return self._features("speed", [name.removesuffix(speed_name(""))])
         place = plant.linear.equilibrium_state[plant.states.index(name)]
-        if joints[name].travel:
+        if joints[name].travel or joints[name].is_pitch:
             return self._features("position", [name]) - place
         sin, cos = np.sin(place), np.cos(place)
         both = self.tape.join(self._features("sin", [name]), self._features("cos", [name]))
@@ -110,7 +117,11 @@ def law_graph(
     tuning: Tuning,
     catch: Catch | None,
 ) -> onnx.ModelProto:
-    signals, size, motors = Signals(plant, spec), len(compensator.f), plant.motors
+    signals, size, motors = (
+        Signals(plant, spec, compensator.on_errors),
+        len(compensator.f),
+        plant.motors,
+    )
     widths = size, len(plant.readings), motors, 1, catch.remembered if catch else 0
     tape, width = signals.tape, sum(widths)
     # The sum gives a state that was left out a row for each rig.
@@ -124,6 +135,8 @@ def law_graph(
 
     # It is told what the motor got, so neither a limit nor another controller misleads it.
     wasted = tuning.wasted_share * signals.band(signals.last_duty)
+    if plant.settings.imu:
+        wasted += rolling_friction(plant)
     acted = signals.last_duty - tape.clip(signals.last_duty, 0.0 - wasted, wasted)
     pushed = (acted - signals.steady_input) @ compensator.h.T
     followed = memory @ compensator.f.T + signals.readings @ compensator.g.T + pushed
@@ -131,10 +144,15 @@ def law_graph(
     fresh += pushed * (1.0 * (np.arange(size) >= plant.size))
     was_near = ticks > 0.0  # and for so many ticks
     lean_rad = abs(signals.of(*plant.poles)).greatest() if plant.poles else ticks * 0.0
-    memory = tape.where(was_near & (lean_rad < LINEAR_RAD), followed, fresh)
+    memory = tape.where(was_near & (lean_rad < linear_rad(plant)), followed, fresh)
 
     limits = memory_limits(plant, compensator)
-    wanted = _feedback(compensator, tape.clip(memory, -limits, limits)) + signals.steady_input
+    errors, steady = tape.clip(memory, -limits, limits), signals.steady_input
+    if signals.aims:
+        moves, states, inputs = signals.aims
+        errors -= moves @ aimed_memory(plant, compensator, states, inputs).T
+        steady = moves @ inputs.T + steady
+    wanted = _feedback(compensator, errors) + steady
     duty, firmness = _duty(plant, signals, tuning, wanted, firmness)
     action = signals.action(duty)
     ticks = tape.clip(ticks + 1.0, 0.0, MOST_TICKS)
@@ -149,6 +167,28 @@ def law_graph(
     state = tape.join(memory, signals.readings, firmness, ticks, others)
     outputs = {"action": (action, motors), "next_state": (state, width)}
     return tape.model({"obs": len(spec.features), "state": width}, outputs)
+
+
+def aimed_memory(
+    plant: DesignPlant, compensator: Compensator, states: Floats, inputs: Floats
+) -> Floats:
+    """The memory in such steady states. The inputs on their way follow the states."""
+    aims = np.vstack([states, *[inputs] * ((len(plant.discrete.a) - plant.size) // plant.motors)])
+    return np.pad(aims, ((0, len(compensator.f) - len(aims)), (0, 0)))
+
+
+def rolling_friction(plant: DesignPlant) -> np.ndarray:
+    """Wheels turn one way for long, so a filter would find their friction and make it up twice."""
+    return FRICTION_SHARE * plant.linear.friction_duty * bool(plant.settings.imu)
+
+
+def firming_per_s(plant: DesignPlant) -> float:
+    return 0.0 if plant.settings.imu else FIRMING_PER_S
+
+
+def linear_rad(plant: DesignPlant) -> float:
+    """A rig on wheels has nothing else to hand over to, and may have no readings of its wheels."""
+    return np.pi if plant.settings.imu else LINEAR_RAD
 
 
 def _feedback(compensator: Compensator, memory: Expression) -> Expression:
@@ -177,7 +217,7 @@ def _duty(
     most = (tuning.least_step + tuning.step_per_input * abs(wanted)) * steps
     change = tape.clip(duty - signals.last_duty, 0.0 - most, most)
     rough = tape.clip(change / (USUAL_CHANGE * steps), -ROUGHEST, ROUGHEST)
-    firmness += FIRMING_PER_S * plant.linear.period_s * (1.0 - rough * rough)
+    firmness += firming_per_s(plant) * plant.linear.period_s * (1.0 - rough * rough)
     return signals.last_duty + change, tape.clip(firmness, *FIRMNESSES)
 
 
@@ -195,7 +235,7 @@ def _stopping_places(plant: DesignPlant) -> np.ndarray:
     joints = plant.settings.joints
     matrix = np.zeros((len(plant.readings), len(joints)))
     for j, (name, joint) in enumerate(joints.items()):
-        if joint.travel:
+        if joint.travel and not plant.balls:  # a ball may rest on its stop
             place, speed = plant.rows([name, speed_name(name)], plant.readings)
             matrix[:, j] = (place + stop_time_s(plant.settings, name) * speed) / joint.reach
     return matrix

@@ -23,6 +23,10 @@ PLAIN_INTEGRAL_PACE = 0.5  # on a rig with no free pole
 def design(plant: DesignPlant, wishes: Wishes, tuning: Tuning) -> Compensator:
     if others := [key for key in wishes.given if key != "gains"]:
         raise BadInput(f"A PID takes only {flag('gains')}; use {flag(others[0])} with lqr or lqg.")
+    if unread := [name for name in plant.settings.joints if name not in plant.sensed]:
+        raise BadInput(
+            f"A PID has a loop on every joint, and no sensor reads {unread[0]}; use lqg."
+        )
     if wishes.gains is not None:
         return _compensator(plant, wishes.checked("gains", for_each_motor(plant, _names(plant))))
     tried = (_usual_gains(plant, tuning.softened(share)) for share in SOFTNESSES)

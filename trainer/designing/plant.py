@@ -13,6 +13,7 @@ from sim.physics.linearisation import linearise, speed_name
 UNSTABLE_PER_S = 0.01  # a slower pole is taken to be at rest
 LAGS_PER_RADIAN = 4.0  # sets the bandwidth of a rig that cannot fall, by its lag
 USUAL_LEAN_RAD = 0.1
+CATCHING_UP_PER_S, BLINDLY_PER_S = 0.35, 0.12  # the second is for wheels with no encoders
 LEAST_REACH = 1e-7  # a singular value, relative to the largest, that counts as zero
 
 
@@ -29,8 +30,12 @@ class DesignPlant:
         self.size, self.motors = linear.b.shape
         self.discrete = linear.discrete()
         joints = self.settings.joints
-        self.poles = [n for n, joint in joints.items() if joint.hangs]  # as in cart-pole
+        self.poles = [n for n, joint in joints.items() if joint.is_pole]  # as in cart-pole
         self.passive = [name for name in self.poles if name not in self.settings.driven_joints]
+        self.balls = [name for name, joint in joints.items() if joint.distance_sensor]
+        # Those whose zero may be out, which for a servo's joint is its level.
+        self.offset = self.passive + [motor.joint for motor in self.settings.servos.values()]
+        self.sensed = [n for n in joints if {n, speed_name(n)} & linear.outputs.keys()]
         # A reading is what one tick's features give: positions, and their change over the tick.
         readable = {*joints, *map(speed_name, joints)}
         self.readings = [name for name in self.states if name in readable]
@@ -48,7 +53,9 @@ class DesignPlant:
         linear = self.linear
         if self.falls:
             return float(linear.poles[0].real)
-        return 1 / (LAGS_PER_RADIAN * (linear.period_s / 2 + linear.delay_s))
+        sensors = [joint.distance_sensor for joint in self.settings.joints.values()]
+        lag_s = linear.period_s / 2 + linear.delay_s + sum(s.lag_s for s in sensors if s)
+        return 1 / (LAGS_PER_RADIAN * lag_s)
 
     @cached_property
     def sizes(self) -> Floats:
@@ -75,7 +82,8 @@ class DesignPlant:
     def reading_noise(self) -> Floats:
         """The standard deviation of each output, with its rounding to whole counts."""
         noise = []
-        for name, joint in self.settings.joints.items():
+        for name in self.sensed:
+            joint = self.settings.joints[name]
             counts = math.hypot(joint.sensor.NOISE_COUNTS, 12**-0.5)
             per_tick = 1 if name in self.states else math.sqrt(2) / self.linear.period_s
             noise.append(counts / joint.counts_per_unit * per_tick)
@@ -84,11 +92,23 @@ class DesignPlant:
     def steady_states(self) -> tuple[Floats, Floats]:
         """The states over the inputs that follow each goal: for its place, and for its speed."""
         goals, linear = self.task.goals.values(), self.linear
-        means = np.reshape([self.rows(list(g.joints)).mean(axis=0) for g in goals], (-1, self.size))
+        means = np.zeros((len(goals), self.size))
+        for row, goal in zip(means, goals, strict=True):
+            for name, weight in goal.weights(self.settings.joints).items():
+                row[self.states.index(speed_name(name) if goal.of_speed else name)] = weight
         both = np.block([[linear.a, linear.b], [means, np.zeros((len(goals), self.motors))]])
         inverse = np.linalg.pinv(both)
         for_place = inverse[:, self.size :]
         return for_place, inverse[:, : self.size] @ for_place[: self.size]
+
+    @cached_property
+    def catching_up(self) -> Floats:
+        """What is added to each goal for each unit of its error. A goal of speed makes up its lag."""
+        goals, sensed = self.task.goals.values(), set(self.sensed)
+        rates = [
+            CATCHING_UP_PER_S if sensed >= set(goal.joints) else BLINDLY_PER_S for goal in goals
+        ]
+        return np.multiply(rates, [goal.of_speed for goal in goals])
 
     def _check_stabilisable(self) -> None:
         """By the Popov-Belevitch-Hautus test, for each mode that does not die away by itself."""

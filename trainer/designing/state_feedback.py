@@ -38,12 +38,15 @@ def feedback_gain(plant: DesignPlant, wishes: Wishes, tuning: Tuning) -> Floats:
 
 
 def usual_weights(plant: DesignPlant, tuning: Tuning) -> Floats:
-    weights = dict.fromkeys(plant.states, 0.0) | dict.fromkeys(plant.passive, tuning.lean)
+    weights = dict.fromkeys(plant.states, 0.0) | dict.fromkeys(
+        plant.passive + plant.balls, tuning.lean
+    )
     for name in plant.settings.driven_joints:
         if name in weights:
             weights[name], weights[speed_name(name)] = tuning.place, tuning.speed
         else:
-            weights[speed_name(name)] = WHEEL_SHARE * tuning.speed
+            rolls = plant.settings.joints[name].wheel_diameter_m
+            weights[speed_name(name)] = tuning.speed * (1 if rolls else WHEEL_SHARE)
     return np.array(list(weights.values())) / plant.sizes**2
 
 

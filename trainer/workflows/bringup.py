@@ -177,7 +177,7 @@ class Bringup:
         elif self._controller or (result.designed and again):
             rate = self._design()
         else:
-            rate = self._learn()
+            rate = (not again and self._design_first(rig)) or self._learn()
         result.policy, result.success_rate = self._out / "policy.onnx", rate
         result.designed = is_designed(self._out)
         if rate < WORTH_TRYING_RATES["designed" if result.designed else "learned"]:
@@ -193,19 +193,26 @@ class Bringup:
         self._sink.on_message(designed.summary())
         return designed.success_rate
 
+    def _design_first(self, rig: Rig) -> float | None:
+        """Such a rig has nothing to swing up, and its sensors need a filter's memory."""
+        is_linear = rig.settings.imu or rig.settings.balls
+        if not is_linear or (self._out / "checkpoint.pt").exists():
+            return None
+        return self._design_instead("This rig stays near its goal, so an LQG is designed first.")
+
     def _learn(self) -> float:
         """Someone is waiting, so a design that is good takes the place of slow learning."""
         first = train_for_trial(self._folder, self._out, self._sink, budgets=[USUAL_STEPS])
         if (rate := first.success_rate or 0.0) >= GOOD_RATE:
             return rate
-        if designed := self._design_instead("Learning is slow on this rig"):
+        if designed := self._design_instead(f"Learning is slow on this rig{_AS_WELL}"):
             return designed
         further = train_for_trial(self._folder, self._out, self._sink, budgets=[2 * USUAL_STEPS])
         return further.success_rate or 0.0
 
     def _design_instead(self, reason: str) -> float | None:
         """If an LQG is good, puts it in the learned policy's place, and gives its rate."""
-        self._sink.on_message(f"{reason}, so an LQG is designed as well.")
+        self._sink.on_message(reason)
         with suppress(BadInput, Failure), TemporaryDirectory(dir=self._out) as folder:
             if (designed := design(self._folder, Path(folder))).passed:
                 for name in RUN_FILES:
@@ -250,7 +257,7 @@ class Bringup:
                 logs.clear()  # their duties stand for other accelerations
             # A stepper may have slipped unseen. A design asks for less than a policy learns to.
             is_hard = self._rig.settings.steppers and not result.designed
-            if is_hard and self._design_instead("A stepper needs a gentle swing-up"):
+            if is_hard and self._design_instead(f"A stepper needs a gentle swing-up{_AS_WELL}"):
                 self._journal.training = self._basis("train")
                 self._save_journal()
                 self._train()
@@ -334,6 +341,7 @@ class Bringup:
         write_atomically(self._out / "bringup.json", msgspec.json.encode(self._journal) + b"\n")
 
 
+_AS_WELL = ", so an LQG is designed as well."
 _ANNOUNCEMENTS = {
     "calibrate": "1/5 Calibrating.",
     "record": "2/5 Recording.",

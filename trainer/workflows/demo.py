@@ -92,7 +92,8 @@ def run_demo(rig_name: str, out: Path, seed: int, sink: Sink = LOG) -> DemoResul
 def shoved_joint(rig: Rig) -> str:
     """One with ends if there is one, so that the shove trips the travel guard."""
     joints = rig.settings.joints
-    return max(joints, key=lambda name: (bool(joints[name].travel), joints[name].home != "none"))
+    pushable = [name for name, joint in joints.items() if not joint.duty]
+    return max(pushable, key=lambda name: (bool(joints[name].travel), joints[name].home != "none"))
 
 
 def _tour(rig: Rig) -> Iterator[str]:

@@ -5,6 +5,7 @@ import pickle
 import struct
 from dataclasses import replace
 
+from benchmarks.harness.emulator import peripherals
 from benchmarks.harness.emulator.bridges import BridgeReader, is_driven_high, is_enabled
 from benchmarks.harness.emulator.chip import CYCLES_PER_MS, Chip, edge, flash_of
 from firmware_protocol.protocol.integers import wrap
@@ -55,8 +56,19 @@ class EmulatedBoard:
         self.chip = chip or Chip(CHIPS[self._name].mcu, flash_of(image_for(wiring).intel_hex))
         pins = CHIPS[self._name].pins
         self._encoders, self._wipers, self._magnetic, self._on_spi = {}, {}, None, None
+        self.imu = wiring.imu and peripherals.Mpu6050(self.chip, wiring.imu.i2c_address)
+        self._sonars, self._servos = {}, {}
+        for m, driver in wiring.servos.items():
+            channel = None if wiring.fqbn else CHIPS[self._name].channels[driver.pins["pin"]]
+            self._servos[m] = peripherals.Servo(self.chip, m, pins[driver.pins["pin"]], channel)
         for j, driver in enumerate(joint.driver for joint in wiring.joints):
-            if driver.i2c_address:
+            if not driver.fills_sample:
+                continue
+            if "echo" in driver.pins:
+                self._sonars[j] = peripherals.HcSr04(
+                    self.chip, *map(pins.get, driver.pins.values())
+                )
+            elif driver.i2c_address:
                 self._magnetic, self.as5600 = j, self.chip.add_i2c(driver.i2c_address)
                 self.as5600.answers = False  # until it has an angle to give
             elif driver.name == CUSTOM:
@@ -93,6 +105,8 @@ class EmulatedBoard:
         outputs = [bridge.duty for bridge in self._bridges.read()[: len(self.wiring.motors)]]
         for m, driver in self.drivers.items():
             outputs[m] = driver.steps - self._steps_before[m] << RATE_SHIFT
+        for m, servo in self._servos.items():
+            outputs[m] = servo.pulse_us
         for m in self._on_shield:
             pwm, in1, in2 = map(self._shield_output, SHIELD_M1)
             outputs[m] = round(1000 * pwm * (in1 - in2)) * self._is_enabled(m)
@@ -126,6 +140,10 @@ class EmulatedBoard:
         self._positions, self._inputs = positions, sample.inputs
         for j, channel in self._wipers.items():  # simavr takes 1023 for the supply, not 1024
             self.chip.set_analog(channel, -(-(sample.counts[j] // 4) * SUPPLY_MV // 1023))
+        for j, sonar in self._sonars.items():
+            edges += sonar.edges(sample.counts[j])
+        if sample.imu:
+            self.imu.show(sample.imu)
         if self._magnetic is not None:
             self._set_as5600(sample.counts[self._magnetic])
         if (j := self._on_spi) is not None:  # mounted at any angle, and failing with an encoder

@@ -74,7 +74,7 @@ def is_enabled(registers, board, driver):
 
 def bridge_of(driver, signal_at):
     """`signal_at` gives a pin's Signal, or None while it floats."""
-    if not driver.pwm:
+    if not driver.pwm or driver.servo:
         return Bridge(0, "brake")
     signals = {role: signal_at(pin) for role, pin in driver.pins.items()}
     if None in signals.values():

@@ -31,6 +31,7 @@ class StepDriver(ctypes.Structure):
         ("steps", c_int),
         ("shortest_pulse_cycles", c_uint32),
         ("shortest_setup_cycles", c_uint32),  # from a change of DIR to the next pulse
+        ("last_pulse_cycles", c_uint32),
     )
 
 

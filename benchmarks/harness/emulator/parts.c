@@ -17,7 +17,8 @@ static void on_step(avr_irq_t *irq, uint32_t high, void *param) {
         driver->rose_at = now;
         note_shortest(&driver->shortest_setup_cycles, now - driver->turned_at);
     } else if (driver->high && !high) {
-        note_shortest(&driver->shortest_pulse_cycles, now - driver->rose_at);
+        driver->last_pulse_cycles = now - driver->rose_at;
+        note_shortest(&driver->shortest_pulse_cycles, driver->last_pulse_cycles);
     }
     driver->high = high;
 }

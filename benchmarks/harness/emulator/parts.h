@@ -7,6 +7,7 @@ enum { MAX_DRIVERS = 4 };
 typedef struct {
     int32_t steps;
     uint32_t shortest_pulse_cycles, shortest_setup_cycles;  // of STEP, and of DIR before it
+    uint32_t last_pulse_cycles;
     uint64_t rose_at, turned_at;
     avr_t *avr;
     uint32_t forwards, high;

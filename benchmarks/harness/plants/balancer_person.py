@@ -58,11 +58,11 @@ class BalancerPerson:
     def _begin(self, script):
         self._script, self._done, self._plant.turned = script, False, None
 
-    def _lay_down(self, **_):
+    def _lay_down(self, side="either", **_):
         plant = self._plant
         yield from self._wait(0.5, 1.5)
         forward = plant.pitch_rad > 0 if abs(plant.pitch_rad) > 0.5 else self._rng.random() < 0.5
-        lying_rad = plant.truth.lying_rad[forward]
+        lying_rad = plant.truth.lying_rad[forward != (side == "other")]
         if plant.hand or abs(plant.pitch_rad - lying_rad) > 0.05:
             yield from self._move(0.98 * lying_rad, 0.0, self._rng.uniform(1.2, 2.2))
             yield from self._wait(0.2, 0.4)

@@ -81,7 +81,8 @@ class _Weighing:
     ) -> None:
         windows = predictor.windows
         count, _, joints = errors.shape
-        nudges = 1e-6 * np.eye(2 * joints).reshape(-1, 2, joints)[np.tile(predictor.logged, 2)]
+        free = (predictor.logged | predictor.hidden_starts).ravel()
+        nudges = 1e-6 * np.eye(2 * joints).reshape(-1, 2, joints)[free]
         effects = np.stack([_errors(predictor, candidate, n) - errors for n in nudges], axis=-1)
         noise = _usual(windows.rms(errors)) if noise is None else noise
         for _ in range(2):

@@ -78,7 +78,8 @@ def fit_logs(
         validate(mechanism, candidate, held_out_windows(held, seconds, smoother))
         for seconds in (horizon_s, usual_s)
     )
-    doubtful = log.own and not judged.unexplained.max() <= BEYOND_DOUBT
+    was_steered = rig.settings.imu or rig.settings.balls  # which no rig with a wrong sign can be
+    doubtful = log.own and not was_steered and not judged.unexplained.max() <= BEYOND_DOUBT
     problems = list(reversals(search, rig.settings)) if doubtful else []
     problems += shortcomings(final, judged, log)
     problems += one_way_commands(convention, log, rig.settings) if problems else []

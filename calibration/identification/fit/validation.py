@@ -21,6 +21,7 @@ SMOOTHER_WINDOWS = 200
 TESTED_S = 500  # of all the windows together, unless it takes more to cover the data
 MAX_WINDOWS = 20_000
 FORGIVEN_SHARE = 0.1  # of the windows: someone may have touched the rig
+WHEEL_NUDGE_RAD_S, BALL_NUDGE_M_S = 0.5, 0.01  # enough to look past their sticking
 STILL_COUNTS = 2.0
 
 
@@ -56,7 +57,21 @@ class Validation:
 
 
 def validate(mechanism: Mechanism, candidate: Candidate, windows: Windows) -> Validation:
-    return Validation(windows, Predictor(mechanism, windows)(candidate), mechanism.logged)
+    """A starting speed that no reading gives is the one that suits each window best."""
+    predictor = Predictor(mechanism, windows)
+    predicted, hidden = predictor(candidate), predictor.hidden_starts
+    if hidden.any():
+        effect = (
+            predictor(
+                candidate, hidden * (WHEEL_NUDGE_RAD_S if mechanism.rolling else BALL_NUDGE_M_S)
+            )
+            - predicted
+        ) * windows.real[..., None]
+        pulls = np.sum(effect * (windows.positions - predicted), axis=(1, 2), keepdims=True)
+        predicted = predicted + effect * pulls / (
+            np.sum(effect**2, axis=(1, 2), keepdims=True) + 1e-30
+        )
+    return Validation(windows, predicted, mechanism.logged)
 
 
 def validate_as_is(mechanism: Mechanism, segments: list[Segment], horizon_s: float) -> Validation:

@@ -1,10 +1,13 @@
 """Poise's own recordings, with the duty of every millisecond rebuilt from the board's reports."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from calibration.identification.logs.log import MAX_LOG_S, Log, Segment, milliseconds, unbroken
+from runtime.devices.imu import IMU_LAG_S
+from runtime.devices.servo import FOLLOWING_S
 from runtime.recording.reader import RecordedColumns
 from runtime.recording.schema import DRIVEN_PHASES, REPLY, TICK, TIME, Layout
 from runtime.rig import Rig
@@ -57,15 +60,34 @@ def log_of(recorded: RecordedColumns, rig: Rig, wanted: Flags | bool = True) -> 
             _slewed(grid_s, arrivals_s, commands[r, m], duties[r[0], m], motor.max_slew_per_s)
             for m, motor in enumerate(rig.settings.motors.values())
         ]
-        segments.append(Segment(times_s, positions[r], np.column_stack(slewed), times_s[0]))
+        segments.append(
+            _on_time(Segment(times_s, positions[r], np.column_stack(slewed), times_s[0]), rig)
+        )
     units = {**layout.units, **dict.fromkeys(layout.motors, "duty")}
     measured_ms = replies_ms[rows][np.isfinite(replies_ms[rows])]
     delays_s, virtual = (measured_ms + 1) / 1000, bool(recorded.virtual)
     return Log(path, segments, units, own=True, link_delays_s=delays_s, virtual=virtual)
 
 
+def _on_time(segment: Segment, rig: Rig) -> Segment:
+    """With each late sensor's readings at the moments that they are of."""
+    positions, time_s = segment.positions.copy(), segment.time_s
+    for j, joint in enumerate(rig.settings.joints.values()):
+        lag_s = (
+            joint.distance_sensor.lag_s
+            if joint.distance_sensor
+            else IMU_LAG_S * bool(joint.mpu6050)
+        )
+        lag_s -= FOLLOWING_S * bool(rig.settings.servos)  # of the model's beam behind its count
+        if lag_s:
+            positions[:, j] = np.interp(time_s + lag_s, time_s, positions[:, j])
+    return replace(segment, positions=positions)
+
+
 def _check_scales(path: Path, rig: Rig, positions: Floats, counts: Floats) -> None:
     for j, (name, joint) in enumerate(rig.settings.joints.items()):
+        if joint.duty:  # whose scale follows its motor's fitted speed
+            continue
         moves, steps = np.diff(positions[:, j]), np.diff(counts[:, j])
         moved = (np.abs(steps) > 2) & (moves != 0)
         scale = np.median(steps[moved] / moves[moved]) if moved.any() else joint.counts_per_unit

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from runtime.config.values import MAX_DEAD_BAND
 from runtime.devices.actuator import Actuator
-from runtime.devices.stepper import Stepper
 from runtime.rig import Rig
 from runtime.rig.schema.settings import BodyPhysics, JointPhysics, Physics
 from runtime.util.arrays import Floats
@@ -19,7 +18,7 @@ from sim.physics.model import moving_bodies, rotates
 MAX_DELAY_S = 0.1
 # Of a body, as in [randomise]: its inertia also grows with its mass and the square of its length.
 BODY_PRIOR_STDS = {"mass": 0.7, "length": 0.5, "inertia": 0.5}
-FACTORS = (*BODY_PRIOR_STDS, "strength", "speed", "gain")  # fitted as logarithms
+FACTORS = (*BODY_PRIOR_STDS, "strength", "speed", "gain", "track")  # fitted as logarithms
 
 
 class FitParameter(NamedTuple):
@@ -59,6 +58,7 @@ class ParameterSpace:
         self.mechanism, self.freedom = mechanism, freedom
         self._rig, self._model = mechanism.rig, mechanism.model
         self._bodies = moving_bodies(self._model)
+        self._wheels = list(mechanism.rolling.wheel_bodies) if mechanism.rolling else []
         self.all = [*self._of_bodies(), *self._of_joints(), *self._of_motors()]
         self._usual, self.prior_stds, low, high = np.array([p[2:] for p in self.all]).T
         self._bounds = np.array([low, high])
@@ -90,8 +90,12 @@ class ParameterSpace:
         )
 
     def _of_bodies(self) -> Iterator[FitParameter]:
+        if self._wheels:
+            yield _factor("track", "", 0.3)
         for name, body in self._bodies.items():
             for kind, prior_std in BODY_PRIOR_STDS.items():
+                if body in self._wheels:  # whose inertia is taken up by its rotor's
+                    break
                 if kind == "mass" or rotates(self._model, body):
                     yield _factor(kind, name, prior_std)
             low_kg, high_kg = self._rig.settings.randomise.payload_kg.get(name, (0.0, 0.0))
@@ -104,6 +108,11 @@ class ParameterSpace:
         for j, (name, joint) in enumerate(settings.joints.items()):
             if any(motor.joint == name for motor in settings.steppers.values()):
                 continue  # it moves as it is told, whatever resists
+            if joint.is_pitch or (
+                joint.duty and joint.travel
+            ):  # of which only the zero is in doubt
+                yield FitParameter("zero", name, 0, self.freedom.zero_std, -0.2, 0.2)
+                continue
             dof, force = mechanism.dofs[j], mechanism.usual_forces[j]
             damping = model.dof_M0[dof] / mechanism.time_scale_s
             if armature := model.dof_armature[dof]:
@@ -113,6 +122,8 @@ class ParameterSpace:
                 ("damping", model.dof_damping[dof], damping),
             ):
                 yield FitParameter(kind, name, usual, usual + 0.1 * natural, 0, np.inf)
+            if joint.wheel_diameter_m or joint.mpu6050 or joint.distance_sensor:
+                continue  # no zero, slope or cable
             if mechanism.zero_matters[j]:
                 prior_std = self.freedom.zero_std
                 yield FitParameter("zero", name, 0, prior_std, -5 * prior_std, 5 * prior_std)
@@ -125,7 +136,7 @@ class ParameterSpace:
 
     def _of_motors(self) -> Iterator[FitParameter]:
         for name, motor in self._rig.settings.motors.items():
-            if name in self.freedom.motors and not isinstance(motor, Stepper):
+            if name in self.freedom.motors and not motor.imposes_motion:
                 yield _factor("strength", name, 0.7)
                 yield _factor("speed", name, 1.0)
                 widest = min(MAX_DEAD_BAND, 0.9 * motor.max_duty)
@@ -140,6 +151,8 @@ class ParameterSpace:
         mass, length, inertia = (values.get((kind, name), 1.0) for kind in BODY_PRIOR_STDS)
         parent = model.body_parentid[body]
         parents_length = values.get(("length", model.body(parent).name or f"#{parent}"), 1.0)
+        if body in self._wheels:
+            parents_length = values["track", ""]
         return BodyPhysics(
             float(model.body_mass[body] * mass),
             tuple((model.body_inertia[body] * mass * length**2 * inertia).tolist()),
@@ -160,7 +173,7 @@ def _factor(kind: str, owner: str, prior_std: float) -> FitParameter:
 
 
 def _motor(motor: Actuator, name: str, values: dict[tuple[str, str], float]) -> Actuator:
-    if isinstance(motor, Stepper):
+    if motor.imposes_motion:
         return replace(motor, dead_band_duty=motor.dead_bands)
     scaled = motor.scaled(values["strength", name], values["speed", name])
     return replace(scaled, dead_band_duty=(values["backwards", name], values["forwards", name]))

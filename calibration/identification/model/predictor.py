@@ -18,9 +18,11 @@ from sim.physics.mechanism import Mechanism
 from sim.physics.model import set_physics
 from sim.physics.plant import threads_for
 from sim.physics.randomisation import DomainParameters
+from sim.physics.rolling import Rolling, rolling_of
 from sim.physics.steppers import impose
 
 STEPS_PER_THREAD = 1000  # below this, waking a thread costs more than it saves
+RECENT_MS = 100
 FAR_OFF = 1e3  # stands for the prediction of a simulation that diverged
 
 
@@ -30,7 +32,7 @@ class Predictor:
         self.windows, self._mechanism, self.logged = windows, mechanism, mechanism.logged
         self._model = model = copy.copy(mechanism.model)
         self._step_s, self._scratch = model.opt.timestep, mujoco.MjData(model)
-        self._lead_s = lead_s(model)
+        self._lead_s, self._rolling = lead_s(model), rolling_of(model, mechanism.rig)
         self._steps = math.ceil(windows.time_s.max() / self._step_s + 1e-6)
         wanted = len(windows) * self._steps // STEPS_PER_THREAD
         self._batch = Batch(model, len(windows), threads_for(wanted))
@@ -39,7 +41,13 @@ class Predictor:
         self._before, self._share = before.astype(int)[..., None], share[..., None]
         # A driven joint that was not logged gets its speed from the commands before a window.
         unseen = not mechanism.logged[mechanism.rig.settings.driven_indices].all()
-        self._run_in = int(HISTORY_MS / 1000 / self._step_s) if unseen else 0
+        self._run_in = (
+            int(HISTORY_MS / 1000 / self._step_s) if unseen and not mechanism.rolling else 0
+        )
+        # Of each joint's position, and then each one's speed: the starts that no reading gives.
+        settings, self.hidden_starts = mechanism.rig.settings, np.zeros((2, len(self.logged)), bool)
+        self.hidden_starts[1, settings.balls] = True
+        self.hidden_starts[1, settings.driven_indices[0]] = unseen and bool(mechanism.rolling)
         self._last_controls: tuple[object, Floats] = None, np.zeros(0)
 
     def __call__(self, candidate: Candidate, nudge: Floats | None = None) -> Floats:
@@ -60,6 +68,8 @@ class Predictor:
         batch.bind("qvel")[:, mechanism.dofs] = speeds * candidate.gains
 
         controls = self._controls(candidate)
+        if self._rolling:
+            self._set_rolling(self._rolling, candidate, nudge[1])
         recorded = np.full((len(windows), self._steps, self._model.nq), FAR_OFF)
         with _quietly(), suppress(SimulationError):
             if self._run_in:
@@ -77,6 +87,24 @@ class Predictor:
         after = np.take_along_axis(path, self._before + 1, axis=1)
         predicted = (before + (after - before) * self._share - candidate.zeros) / candidate.gains
         return np.where(mechanism.logged, predicted, windows.positions)
+
+    def _set_rolling(self, rolling: Rolling, candidate: Candidate, nudge: Floats) -> None:
+        """Wheels with no encoders set out as their duties have lately driven them, and as the
+        heading says that they turn.
+        """
+        positions, speeds = self._batch.bind("qpos"), self._batch.bind("qvel")
+        settings = candidate.rig.settings
+        if not self.logged[first := settings.driven_indices[0]]:
+            recent = self.windows.duties[:, HISTORY_MS - RECENT_MS : HISTORY_MS] * FULL_DUTY
+            thrust, damping = (
+                actuator_controls(candidate.rig, self._domain, recent).mean(axis=(1, 2)).T
+            )
+            mean = (
+                thrust / np.maximum(damping, 1e-9) + np.broadcast_to(nudge, len(self.logged))[first]
+            )
+            apart = speeds[:, rolling.heading] * rolling.track_m / rolling.radii_m.sum()
+            speeds[:, rolling.wheels] = np.column_stack([mean - apart, mean + apart])
+        speeds[:] = rolling.set_rolling(positions, speeds)
 
     def _controls(self, candidate: Candidate) -> Floats:
         """The mean thrust and back-EMF of each step, which most changes to a rig leave alone."""

@@ -38,7 +38,6 @@ bool attitude_configure(const ConfigureImu *config) {
         sound &= magnitude(config->forward[i]) <= AXIS_ONE && magnitude(config->left[i]) <= AXIS_ONE &&
                  magnitude(config->up[i]) <= AXIS_ONE;
     }
-    for (uint8_t m = 0; m < MOTORS; m++) sound &= config->racing_speeds[m] >= 0;
     if (!sound) return false;
     for (uint8_t i = 0; i < AXES; i++) {
         attitude.forward[i] = config->forward[i];

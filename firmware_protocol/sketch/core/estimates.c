@@ -7,7 +7,7 @@
 #include "state.h"
 
 // A rig with none of a kind never uses these, so the linker leaves them out.
-int32_t racing_speeds[MOTORS];
+uint32_t racing_speed;
 static RangeTracker ranges[JOINTS];
 static ConfigureServo servos[MOTORS];
 static int32_t sums[MOTORS];
@@ -52,7 +52,7 @@ bool estimates_configure(const ToBoard *request) {
         return j < JOINTS && IS_OF(RANGE_JOINTS, j) && range_configure(&ranges[j], config);
     }
     if (!PITCH_JOINTS || !attitude_configure(&request->configure_imu)) return false;
-    for (uint8_t m = 0; m < MOTORS; m++) racing_speeds[m] = request->configure_imu.racing_speeds[m];
+    racing_speed = request->configure_imu.racing_speed;
     return has_axes = true;
 }
 

@@ -5,7 +5,7 @@
 
 #define ESTIMATED_JOINTS (PITCH_JOINTS | HEADING_JOINTS | RANGE_JOINTS | DUTY_JOINTS)
 
-extern int32_t racing_speeds[MOTORS];
+extern uint32_t racing_speed;
 
 void estimates_boot(void);
 bool estimates_configured(void);

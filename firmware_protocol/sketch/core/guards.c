@@ -20,7 +20,7 @@ typedef struct {
 
 static Motion motions[JOINTS];
 static uint32_t strains[MOTORS], heats[MOTORS];
-static uint16_t racing_ms[MOTORS];
+static uint16_t racing_ms;
 static Rest rests[MOTORS];
 static const Rest *dithered;
 static int16_t dither_ms;
@@ -41,7 +41,7 @@ static uint16_t mean_square(uint32_t heat) { return (uint16_t)(heat << (16 - HEA
 void guards_restart(void) {
     for (uint8_t j = 0; j < JOINTS; j++) motions[j] = (Motion){.anchor = board.joints[j].count};
     for (uint8_t m = 0; m < MOTORS; m++) strains[m] = rests[m].waited_ms = rests[m].duty = 0;
-    for (uint8_t m = 0; PITCH_JOINTS && m < MOTORS; m++) racing_ms[m] = 0;
+    if (PITCH_JOINTS) racing_ms = 0;
     dithered = 0;
 }
 
@@ -112,10 +112,12 @@ static bool stalled(uint32_t *strain, const Motor *motor) {
     return *strain >= (uint32_t)STALL_MS * breakaway;
 }
 
-static bool raced(uint8_t m) {
-    bool racing = magnitude(board.joints[board.motors[m].joint].speed) >= (uint32_t)racing_speeds[m];
-    if (racing ? racing_ms[m] < LIFTED_MS : racing_ms[m] > 0) racing_ms[m] += racing ? 1 : -1;
-    return racing_ms[m] == LIFTED_MS;
+static bool raced(void) {
+    uint32_t speeds = 0;
+    for (uint8_t m = 0; m < MOTORS; m++) speeds += magnitude(board.joints[board.motors[m].joint].speed);
+    bool racing = speeds >= racing_speed;
+    if (racing ? racing_ms < LIFTED_MS : racing_ms > 0) racing_ms += racing ? 1 : -1;
+    return racing_ms == LIFTED_MS;
 }
 
 // Not inlined, so that its variables are off the stack by the time that a message is built there.
@@ -140,9 +142,9 @@ __attribute__((noinline)) void guards_check(void) {
         bool may_stall = !IS_STEPPER(m) && !IS_OF(DUTY_JOINTS, motor->joint);
         if (may_stall && stalled(&strains[m], motor)) board_trip(FAULT_STALL, m);
         if (mean_square(heats[m]) > square(motor->config.rms_duty)) board_trip(FAULT_OVERLOAD, m);
-        if (PITCH_JOINTS && running && racing_speeds[m] && raced(m)) {
-            board_trip(FAULT_LIFTED, motor->joint);
-        }
+    }
+    for (uint8_t j = 0; PITCH_JOINTS && running && racing_speed && j < JOINTS; j++) {
+        if (IS_OF(PITCH_JOINTS, j) && raced()) board_trip(FAULT_LIFTED, j);
     }
 }
 

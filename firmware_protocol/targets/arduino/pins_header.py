@@ -33,7 +33,11 @@ def pins_header(wiring: Wiring, own_core: bool, has_service: bool) -> str:
         return f"{pin(driver.pins['enable'])}, 1" if "enable" in driver.pins else "0, 0"
 
     joints, motors = list(enumerate(wiring.joints)), list(enumerate(wiring.motors))
-    sensors = {j: joint.driver for j, joint in joints if joint.driver.name != CUSTOM and joint.driver.fills_sample}
+    sensors = {
+        j: joint.driver
+        for j, joint in joints
+        if joint.driver.name != CUSTOM and joint.driver.fills_sample
+    }
     rows = {j: row(j, driver.name, driver=driver) for j, driver in sensors.items()}
     encoders = {j: driver for j, driver in sensors.items() if driver.edges or driver.rising_edge}
     edge_pins = [
@@ -70,13 +74,23 @@ def pins_header(wiring: Wiring, own_core: bool, has_service: bool) -> str:
     lines = [
         *defines({f"POISE_{name}": value for name, value in values.items()}),
         each("PIN", (pin(name) for _, name in wiring.uses())),
-        each("PULLED_UP_PIN", (pin(name) for d in encoders.values() for role, name in d.pins.items() if role != "trigger")),
+        each(
+            "PULLED_UP_PIN",
+            (
+                pin(name)
+                for d in encoders.values()
+                for role, name in d.pins.items()
+                if role != "trigger"
+            ),
+        ),
         each("EDGE_PIN", map(pin, edge_pins)),
         each("SWITCH", (f"{bit}, {pin(name)}, {high:d}" for bit, name, high in wiring.switches())),
         each("COUNTER", (rows[j] for j in sensors if j not in slow)),
         each("EDGE_SENSOR", (rows[j] for j in encoders)),
         each("ABSOLUTE_SENSOR", map(rows.__getitem__, slow)),
-        each("CUSTOM_SENSOR", (f"{j}, {joint.name}" for j, joint in joints if joint in wiring.custom)),
+        each(
+            "CUSTOM_SENSOR", (f"{j}, {joint.name}" for j, joint in joints if joint in wiring.custom)
+        ),
         each("BRIDGE", bridges),
         each("SERVO", (row(m, driver=driver) for m, driver in wiring.servos.items())),
         each("STEPPER", steppers),

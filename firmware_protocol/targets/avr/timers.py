@@ -67,7 +67,9 @@ def _pwm_timers(wiring: Wiring) -> dict[int, Timer]:
                 )
             number = channels[pin].timer
             if driver.servo and number in _EIGHT_BIT_TIMERS:
-                fine = (name for name, each in channels.items() if each.timer not in _EIGHT_BIT_TIMERS)
+                fine = (
+                    name for name, each in channels.items() if each.timer not in _EIGHT_BIT_TIMERS
+                )
                 raise WiringError(
                     f"motor {motor.name}'s {role} is on {pin}, whose timer is too coarse for a "
                     f"servo; use one of {', '.join(fine)}"

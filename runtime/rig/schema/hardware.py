@@ -76,7 +76,9 @@ class Joint(SensorKeys, frozen=True, kw_only=True):
     reverse_brake_rad_s: Positive | None = None
     hangs_at_rad: Annotated[float, Meta(ge=-7, le=7)] = math.pi
     coupled: bool = True
-    wheel_diameter_m: Annotated[float, Meta(ge=0.01, le=1)] | UnsetType = UNSET  # it rolls on the floor
+    wheel_diameter_m: Annotated[float, Meta(ge=0.01, le=1)] | UnsetType = (
+        UNSET  # it rolls on the floor
+    )
 
     def __post_init__(self) -> None:
         if not (sensors := self.sensors):
@@ -98,7 +100,9 @@ class Joint(SensorKeys, frozen=True, kw_only=True):
         if self.home in ("gravity", "none") and self.travel:
             raise ValueError(f'home = "{self.home}" is for a joint with no travel')
         if not self.duty and self.sensor.is_absolute != (self.home == "absolute"):
-            raise ValueError('home = "absolute" is for a servo, an IMU\'s pitch and a distance sensor')
+            raise ValueError(
+                'home = "absolute" is for a servo, an IMU\'s pitch and a distance sensor'
+            )
         if self.mpu6050 and (self.travel or self.home not in ("absolute", "none")):
             raise ValueError('an IMU\'s joint has no travel, and its heading has home = "none"')
         if self.wheel_diameter_m and (self.slides or self.home != "none"):

@@ -13,7 +13,7 @@ from runtime.devices.actuator import Actuator
 from runtime.devices.imu import Mpu6050
 from runtime.devices.reckoning import DutyCount
 from runtime.devices.servo import Servo
-from runtime.devices.stepper import Stepper
+from runtime.devices.stepper import WHEEL_M_S, WHEEL_M_S2, Stepper
 from runtime.rig.schema.hardware import BoardConfig, Joint, Safety
 from runtime.rig.schema.randomise import Randomise
 from runtime.rig.schema.task import Task, task_problems
@@ -40,6 +40,11 @@ class Settings(Config, frozen=True):
             raise ValueError("a rig needs at least one joint and one motor")
         if shared := self.joints.keys() & self.motors.keys():
             raise ValueError(f"{shared.pop()!r} names a joint and a motor; rename one")
+        force_setattr(
+            self,
+            "motors",
+            {n: _for_wheel(m, self.joints.get(m.joint)) for n, m in self.motors.items()},
+        )
         drives = {motor.joint: motor for motor in self.motors.values()}
         joints = {name: _completed(name, j, drives.get(name)) for name, j in self.joints.items()}
         force_setattr(self, "joints", joints)
@@ -98,12 +103,20 @@ class Settings(Config, frozen=True):
         driven = [self.joints[name] for name in self.driven_joints]
         on_wheels = len(driven) == 2 and all(joint.wheel_diameter_m for joint in driven)
         if any(joint.wheel_diameter_m for joint in self.joints.values()) or self.imu:
-            if not (on_wheels and self.imu):
+            if (
+                not on_wheels
+                or sum(bool(j.mpu6050) for j in self.joints.values()) != 2
+                or not self.imu
+            ):
                 raise ValueError(
                     "a rig on wheels needs two motors, the left one first, on joints that have a "
-                    'wheel_diameter_m; and a joint with mpu6050 = { measures = "pitch" }'
+                    "wheel_diameter_m; and two joints with an mpu6050, for its pitch and its heading"
                 )
-            if len({bool(joint.duty) for joint in driven}) + len(set(map(type, self.motors.values()))) > 2:
+            if (
+                len({bool(joint.duty) for joint in driven})
+                + len(set(map(type, self.motors.values())))
+                > 2
+            ):
                 raise ValueError("give both wheels the same kind of motor, and encoders or none")
         if self.balls and (len(self.balls), len(self.servos), len(self.motors)) != (1, 1, 1):
             raise ValueError("a distance sensor is for one ball, on a beam that one servo tilts")
@@ -135,6 +148,20 @@ class Settings(Config, frozen=True):
             )
 
 
+def _for_wheel(motor: Actuator, joint: Joint | None) -> Actuator:
+    """No calibration can try a wheel's stepper under its load."""
+    if not (
+        isinstance(motor, Stepper) and motor.unit == "rad" and joint and joint.wheel_diameter_m
+    ):
+        return motor
+    per_m = 2 / joint.wheel_diameter_m
+    return replace(
+        motor,
+        max_speed_rad_s=motor.max_speed_rad_s or round(WHEEL_M_S * per_m, 1),
+        max_acceleration_rad_s2=motor.max_acceleration_rad_s2 or round(WHEEL_M_S2 * per_m, 1),
+    )
+
+
 def _completed(name: str, joint: Joint, motor: Actuator | None) -> Joint:
     """A joint as its motor makes it, which may stand in for its sensor."""
     measured = bool(joint.sensors) and not (joint.steps or joint.duty)
@@ -143,7 +170,9 @@ def _completed(name: str, joint: Joint, motor: Actuator | None) -> Joint:
             return _stepped(joint, motor, measured)
         if isinstance(motor, Servo):
             if measured or joint.home != "absolute" or not joint.travel_rad:
-                raise ValueError('a servo\'s joint has a travel_rad, home = "absolute" and no sensor')
+                raise ValueError(
+                    'a servo\'s joint has a travel_rad, home = "absolute" and no sensor'
+                )
             return replace(joint, duty=motor.duty_count())
         if measured:
             return joint

@@ -77,7 +77,9 @@ class Goal(Config, frozen=True):
         if self.range[0] >= self.range[1]:
             raise ValueError(f"{self.keys[0]} is [lowest, highest], and they must differ")
         if not self.range[0] <= self.default <= self.range[1]:
-            raise ValueError(f"{'standing still' if self.of_speed else self.keys[2]} lies outside the range")
+            raise ValueError(
+                f"{'standing still' if self.of_speed else self.keys[2]} lies outside the range"
+            )
 
     @property
     def unit(self) -> str:
@@ -114,7 +116,9 @@ class Goal(Config, frozen=True):
         """The sum of these times their joints' positions, or speeds, is what follows it."""
         radii = {name: (joints[name].wheel_diameter_m or 2) / 2 for name in self.joints}
         shares = {name: self.joints.count(name) / len(self.joints) for name in self.joints}
-        return {name: share * (radii[name] if self.range_m_s else 1) for name, share in shares.items()}
+        return {
+            name: share * (radii[name] if self.range_m_s else 1) for name, share in shares.items()
+        }
 
 
 class Grasp(Config, frozen=True):
