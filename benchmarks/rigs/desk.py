@@ -90,7 +90,7 @@ def followed(rig, scales, goal, wanted, measure):
 
 def embedded(rig, home):
     image, plant = home / "uno.hex", rig.plant
-    flags = dict.fromkeys(("port", "c_path", "autostart", "uncalibrated"))
+    flags = {"port": None, "c_path": None, "autostart": False, "uncalibrated": False}
     try:
         scales = embed(home / "run", str(home / "rig"), hex_path=image, **flags).facts[
             "goal_scales"
@@ -127,6 +127,8 @@ def embedded(rig, home):
     rig.operator.pick_up()
     stopped_ms = wait_until(rig, lambda: not is_armed(rig), 10)
     stays_off = wait_until(rig, lambda: is_armed(rig), 3) is None
+    rig.operator.ask("lay_down", joint="pitch")
+    wait_until(rig, rig.operator.done, 15)
     stands_again = stand_up(rig) and wait_until(rig, lambda: not is_armed(rig), 3) is None
     cells += [f"{stopped_ms / 1000:.1f}" if stopped_ms and stays_off else "FAILED"]
     return [*cells, "yes" if stands_again else "NO"]
@@ -150,8 +152,8 @@ def placed(rig, home):
         1
     ][-1]
     rig.step = step
-    if run["fault"] or run["resets"]:
-        return [f"FAILED ({run['fault'] or run['resets']})"]
+    if run.get("error") or run["resets"]:
+        return [f"FAILED ({run.get('error') or run['resets']})"]
     spans = np.reshape(places_m[: 1000 * seconds], (len(GOALS_M), -1))[:, 1000 * SETTLING_S :]
     errors_m = np.abs(spans - np.array(GOALS_M)[:, None]).max(axis=1)
     return [

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from calibration.measurements.estimates import evenly
-from calibration.measurements.rocking import ROLLING_M_S2, response_of, rock
+from calibration.measurements.rocking import ROLLING_M_S2, Response, response_of, rock
 from calibration.procedure.calibrator import Calibrator, StepResult, once
 from firmware_protocol.protocol.messages import Mode
 from firmware_protocol.reference.angles import FULL_SCALE
@@ -23,8 +23,8 @@ from runtime.robot.robot import Robot
 
 SEARCH_US = (40, 75, 120, 170, 230, 310, 400, 520, 700, 1000)  # either way from the middle
 WATCHING_S, RESTING_S, LONGEST_ROLL_S = 0.9, 1.0, 8.0
-MOVED_SHARE, RESTING_SHARE = 0.12, 0.04  # of the usual span of the readings
-RAMP_US_PER_S = 45.0
+MOVED_SHARE, RESTING_SHARE = 0.12, 0.02
+RAMP_US_PER_S, FIRMLY = 45.0, 1.3
 ROCKING_S = (7.0, 12.0)
 MOST_NOISE_M = 0.02
 NEVER_ROLLED = (
@@ -41,38 +41,12 @@ def curve(calibrator: Calibrator) -> StepResult:
 
 
 def servo(calibrator: Calibrator) -> StepResult:
-    robot, (j,), (beam,) = (
-        calibrator.robot,
-        calibrator.robot.settings.balls,
-        calibrator.robot.driven,
-    )
+    robot, beam = calibrator.robot, calibrator.robot.driven[0]
     _survey(calibrator)
-    for seconds in ROCKING_S:  # the first makes the loop of the second sound
-        homing.home(robot, calibrator.session.operator)  # which only tells the board of the zeros
-        ticks, motor = rock(robot, seconds), robot.settings.servos[0]
-        paths = evenly(
-            [tick.number for tick in ticks], np.array([t.positions for t in ticks], float)
-        )
-        found = response_of(
-            paths[:, beam], paths[:, j], 1 / robot.settings.board.rate_hz, robot.joints[j].travel
-        )
-        if not found or found.gain <= 0 or found.noise_m > MOST_NOISE_M:
-            problem = (
-                "it does not roll as the beam tilts. Clean the beam, and check the sensor's aim"
-            )
-            raise RigFault("calibration", robot.names[j], problem)
-        per_rad = motor.servo.us_per_rad * (-1 if motor.reversed else 1)
-        _learn_pulses(
-            calibrator,
-            motor.servo.zero_us + found.level_rad * per_rad,
-            abs(per_rad) * ROLLING_M_S2 / found.gain,
-        )
-        calibrator.learn_sensor(j, lag_s=round(found.lag_s, 3), noise_m=round(found.noise_m, 4))
+    _, found = (_refine(calibrator, seconds) for seconds in ROCKING_S)
     if math.isfinite(found.speed_rad_s):
-        calibrator.learn_motor(
-            0, max_speed_rad_s=round(found.speed_rad_s * found.gain / ROLLING_M_S2, 2)
-        )
-    robot.phase, motor = "calibrate", robot.settings.servos[0]
+        calibrator.learn_motor(0, max_speed_rad_s=round(found.speed_rad_s * found.gain / ROLLING_M_S2, 2))
+    motor = robot.settings.servos[0]
     low, high = map(math.degrees, motor.range_rad(robot.joints[beam].travel))
     if min(-low, high) < max(-low, high) / 2:
         calibrator.warn(
@@ -98,6 +72,24 @@ def _learn_pulses(calibrator: Calibrator, level_us: float, us_per_rad: float) ->
     calibrator.learn_motor(0, servo={"level_us": round(level_us), "us_per_rad": round(us_per_rad)})
 
 
+def _refine(calibrator: Calibrator, seconds: float) -> Response:
+    """Rocks the ball by what is known so far, and adopts the level and the scale that that shows."""
+    robot = calibrator.robot
+    (j,), (beam,), motor = robot.settings.balls, robot.driven, robot.settings.servos[0]
+    homing.home(robot, calibrator.session.operator)  # which only tells the board of the zeros
+    ticks, period_s, robot.phase = rock(robot, seconds), 1 / robot.settings.board.rate_hz, "calibrate"
+    paths = evenly([tick.number for tick in ticks], np.array([t.positions for t in ticks], float))
+    found = response_of(paths[:, beam], paths[:, j], period_s, robot.joints[j].travel)
+    if not found or found.gain <= 0 or found.noise_m > MOST_NOISE_M:
+        problem = "it does not roll as the beam tilts. Clean the beam, and check the sensor's aim"
+        raise RigFault("calibration", robot.names[j], problem)
+    per_rad = motor.servo.us_per_rad
+    level_us = motor.servo.zero_us + found.level_rad * (-per_rad if motor.reversed else per_rad)
+    _learn_pulses(calibrator, level_us, per_rad * ROLLING_M_S2 / found.gain)
+    calibrator.learn_sensor(j, lag_s=round(found.lag_s, 3), noise_m=round(found.noise_m, 4))
+    return found
+
+
 @once
 def _survey(calibrator: Calibrator) -> None:
     """Rolls the ball from end to end. That gives two of the curve's marks, and the servo roughly."""
@@ -109,6 +101,11 @@ def _survey(calibrator: Calibrator) -> None:
     again_us, first = beam.ramp_until_it_rolls(back_us, np.sign(first_us), second)
     level_us, slope_us = (back_us + again_us) / 2, max(abs(again_us - back_us), RAMP_US_PER_S / 2)
     acceleration = beam.acceleration(level_us - np.sign(first_us) * slope_us, first, second)
+    # So far the slopes were slight, and a bow in the beam may have kept the ball from its stops.
+    second, first = (
+        beam.at_rest(level_us + way * np.sign(first_us) * FIRMLY * slope_us)
+        for way in (-1, 1)
+    )
     beam.send(level_us, 0.3)
     calibrator.ask("hold", j, to="centre")
     middle = beam.send(level_us, RESTING_S)
@@ -166,40 +163,50 @@ class _RawBeam:
             robot.drive_motor(0, servo_duty(robot, self._beam, pulse_us / self._us_per_rad))
             yield robot.read().counts[self._ball]
 
-    def send(self, pulse_us: float, seconds: float) -> float:
-        """Gives the median reading over the second half of that time."""
+    def _watch(self, pulse_us: float, seconds: float) -> list[int]:
         ticks = round(seconds * self._robot.settings.board.rate_hz)
         readings = list(islice(self._readings(pulse_us), ticks))
         self._robot.disarm()
-        return float(np.median(readings[ticks // 2 :]))
+        return readings
+
+    def send(self, pulse_us: float, seconds: float) -> float:
+        """Gives the median reading over the second half of that time."""
+        readings = self._watch(pulse_us, seconds)
+        return float(np.median(readings[len(readings) // 2 :]))
+
+    def _apart(self, reading: float, other: float) -> float:
+        """As a share of the travel, roughly. An infrared sensor's far readings lie close together."""
+        if _sensor(self._robot).driver.analog:
+            return abs(reading - other) / max(reading, other, 1)
+        return abs(reading - other) / self._span
 
     def _has_rolled(self, reading: float, since: float) -> bool:
-        """Far from an infrared sensor the readings are small, and change little."""
-        return abs(reading - since) > MOVED_SHARE * min(self._span, max(reading, since))
+        return self._apart(reading, since) > MOVED_SHARE
 
-    def _at_rest(self, pulse_us: float) -> float:
-        before = math.inf
+    def at_rest(self, pulse_us: float) -> float:
+        """Once it has stopped bouncing. Stray echoes lie beyond the quantiles."""
+        reading = self.send(pulse_us, RESTING_S / 2)
         for _ in range(round(LONGEST_ROLL_S / RESTING_S)):
-            if abs((reading := self.send(pulse_us, RESTING_S)) - before) < RESTING_SHARE * min(
-                self._span, reading
-            ):
+            before, readings = reading, self._watch(pulse_us, RESTING_S)
+            low, reading, high = np.quantile(readings, (0.15, 0.5, 0.85)).tolist()
+            if max(self._apart(low, high) / 2, self._apart(reading, before)) < RESTING_SHARE:
                 return reading
-            before = reading
         raise self._fault("its reading never settles. Check the sensor's aim, and its supply")
 
     def find_a_slope(self) -> tuple[float, float]:
         """Ever further each way, as nothing says which way the ball can roll. Gives where it ends."""
-        start = self._at_rest(0.0)
+        start = self.at_rest(0.0)
         for pulse_us in (way * min(us, self._most_us) for us in SEARCH_US for way in (1, -1)):
             if self._has_rolled(self.send(pulse_us, WATCHING_S), start):
-                return pulse_us, self._at_rest(pulse_us)
+                return pulse_us, self.at_rest(pulse_us)
         raise self._fault(NEVER_ROLLED)
 
     def ramp_until_it_rolls(self, pulse_us: float, way: float, since: float) -> tuple[float, float]:
         """Gives the pulse at which it had set out, and where it ends."""
         while abs(pulse_us := pulse_us + way * RAMP_US_PER_S / 5) <= self._most_us:
-            if self._has_rolled(self.send(pulse_us, 0.2), since):
-                return pulse_us, self._at_rest(pulse_us)
+            has_left = self._has_rolled(self.send(pulse_us, 0.2), since)  # or it was a stray echo
+            if has_left and self._has_rolled(reading := self.at_rest(pulse_us), since):
+                return pulse_us, reading
         raise self._fault("it rolls one way only. Refit the horn, so that level is near its middle")
 
     def acceleration(self, pulse_us: float, start: float, end: float) -> float:

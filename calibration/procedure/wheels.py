@@ -184,9 +184,9 @@ def _felt(robot: Robot, still_rad_s: float) -> tuple[Floats, Floats]:
     """The mean specific force in g, and the mean rate, once it is as still as this."""
     name = robot.names[_pitch(robot)]
     for _ in range(MOST_TRIES):
-        readings = []
-        with robot.after_each_read(lambda into=readings: into.append(robot.inertia)):  # type: ignore[misc]
-            robot.wait(MEASURING_S)
+        end_s, readings = robot.tick.time_s + MEASURING_S, []
+        while robot.read().time_s < end_s:
+            readings.append(robot.inertia)
         force = np.mean([each.force for each in readings], axis=0) / ONE_G
         rates = np.array([each.rate for each in readings]) / RATE_PER_RAD_S
         if rates.std(axis=0).max() > still_rad_s:

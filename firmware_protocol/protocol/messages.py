@@ -276,7 +276,7 @@ class Timing(Message, frozen=True):
 
 
 class Inertia(Message, frozen=True):
-    """An IMU's last reading, in its own axes. One comes before each State, except during a run."""
+    """An IMU's last reading, in its own axes. One follows each State, except during a run."""
 
     CODE = 0x33
     identity: U8  # its WHO_AM_I

@@ -111,7 +111,7 @@ class Wiring:
         joints = [
             [*j.driver.pins.values(), j.min_switch, j.max_switch, j.normally_closed]
             + [j.driver.name] * (j.driver.name != "encoder")  # which released firmware left out
-            + [j.driver.estimate, j.driver.i2c_address] * bool(j.driver.estimate)
+            + [f"{j.driver.estimate.name} {j.driver.i2c_address}"] * bool(j.driver.estimate)
             for j in self.joints
         ]
         motors = [

@@ -48,8 +48,9 @@ class TiltFilter:
     """Forces and rates are along the body's axes. A positive pitch leans forwards."""
 
     def __init__(self) -> None:
-        self.pitch = self.heading = 0
-        self.pitch_bias = self.yaw_bias = 0  # the first has DRIFT_SHIFT
+        self.pitch: Ints = 0
+        self.pitch_bias: Ints = 0  # with DRIFT_SHIFT
+        self.heading = self.yaw_bias = 0
         self._pitch_step = self._heading_step = 0  # in each millisecond
 
     def sense(self, readings: Sequence[Ints], running: bool, elapsed_ms: int) -> None:

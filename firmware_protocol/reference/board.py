@@ -254,8 +254,6 @@ class Board:
         if self.status == Status.UNCONFIGURED:
             self._send(self._hello)  # again and again, so that a host can listen before it speaks
             return
-        if self._estimates.pitch is not None and not self._is_running:
-            self._send(self._estimates.attitude.last)
         self._tick = (self._tick + 1) & 0xFFFF
         carried = messages.CARRIED_BIT * bool(self._estimates.attitude.carried_ms)
         state = messages.State(
@@ -271,6 +269,8 @@ class Board:
             duties=tuple(self._duties),
         )
         self._send(state)
+        if self._estimates.pitch is not None and not self._is_running:
+            self._send(self._estimates.attitude.last)
         self._reply_ms = NO_REPLY
 
     def _run_policy(self) -> None:

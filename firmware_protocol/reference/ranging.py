@@ -9,6 +9,7 @@ PING_MS, ECHO_US = 50, 4  # an ultrasonic sensor's period, and the unit of its r
 CURVE_ONE, CURVE_SHIFT = 4096, 8
 MAX_RANGE_GAIN, MAX_RANGE_COUNTS, MAX_SMOOTHING = 1 << 18, 16000, 6
 SILENT_PINGS = 2  # a sound sensor always answers, even when it has heard nothing
+CONFIRMATIONS = 2  # of a jump, as one stray echo is often followed by another
 FROZEN_BAND = 4  # of its readings: one step of a 10-bit converter
 STEEP_MS = 400  # in which a ball on a steep beam rolls for centimetres
 
@@ -45,7 +46,7 @@ class RangeTracker:
     def configure(self, config: ConfigureRange) -> None:
         self.config, self._started = config, False
         self.count = self._sum = self._last = self._anchor = 0
-        self._silences = self._lost_ms = self._steep_ms = 0
+        self._silences = self._agreed = self._lost_ms = self._steep_ms = 0
 
     def update(self, reading: int) -> None:
         """Every millisecond."""
@@ -62,8 +63,11 @@ class RangeTracker:
         self._last = count
         if not self._started:
             self._started, self._sum = True, count << config.smoothing
-        elif min(abs(count - self.count), abs(count - last)) > config.jump:
-            return
+        elif abs(count - self.count) > config.jump:
+            self._agreed = (self._agreed + 1) * (abs(count - last) <= config.jump)
+            if self._agreed < CONFIRMATIONS:
+                return
+        self._agreed = 0
         self._sum += count - (self._sum >> config.smoothing)
         self.count = clip(self._sum >> config.smoothing, -MAX_RANGE_COUNTS, MAX_RANGE_COUNTS)
         self._lost_ms = 0

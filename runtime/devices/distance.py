@@ -30,6 +30,7 @@ class DistanceSensor(Sensor, frozen=True, kw_only=True):
     SMOOTHING: ClassVar[int]  # these three are as in ConfigureRange
     LOST_MS: ClassVar[int]
     JUMP_M: ClassVar[float]
+    OVERREACH_M: ClassVar[float]  # a reading from so far beyond a stop is not of the ball
     NEAREST_M: ClassVar[float]  # the usual distance to the nearer end
 
     # Calibration measures these.
@@ -85,7 +86,8 @@ class DistanceSensor(Sensor, frozen=True, kw_only=True):
 class SharpIr(DistanceSensor, frozen=True, kw_only=True):
     """A GP2Y0A21 or a GP2Y0A41. The board reads it every millisecond, through its supply's noise."""
 
-    KEY, UPDATE_S, SMOOTHING, LOST_MS, JUMP_M, NEAREST_M = "sharp_ir", 0.038, 4, 60, 0.015, 0.1
+    KEY, UPDATE_S, SMOOTHING, LOST_MS = "sharp_ir", 0.038, 3, 60
+    JUMP_M, OVERREACH_M, NEAREST_M = 0.015, 0.06, 0.1
 
     pin: Pin
 
@@ -107,14 +109,8 @@ class SharpIr(DistanceSensor, frozen=True, kw_only=True):
 
 
 class HcSr04(DistanceSensor, frozen=True, kw_only=True):
-    KEY, UPDATE_S, SMOOTHING, LOST_MS, JUMP_M, NEAREST_M = (
-        "hc_sr04",
-        PING_MS / 1000,
-        0,
-        500,
-        0.045,
-        0.04,
-    )
+    KEY, UPDATE_S, SMOOTHING, LOST_MS = "hc_sr04", PING_MS / 1000, 0, 500
+    JUMP_M, OVERREACH_M, NEAREST_M = 0.055, 0.018, 0.04
 
     trigger: Pin
     echo: Pin

@@ -18,7 +18,6 @@ from runtime.devices.imu import RATE_PER_RAD_S
 from runtime.rig.board_setup import MAX_U16, racing_speed
 from runtime.rig.schema.settings import Settings
 
-OVERREACH_SHARE = 0.62  # of the travel: a reading from further out than this is not of the ball
 END_SHARE = 0.42
 STEEP_RAD = math.radians(4)
 MAX_I16 = 0x7FFF
@@ -52,7 +51,9 @@ def range_configs(settings: Settings) -> list[ConfigureRange]:
     for j, joint in enumerate(joints):
         if sensor := joint.distance_sensor:
             (middle, gain, bend), counts = sensor.curve(joint.travel), joint.counts_per_unit
-            ends = sensor.reading(OVERREACH_SHARE * joint.travel * np.array([-1, 1]), joint.travel)
+            ends = sensor.reading(
+                (joint.travel / 2 + sensor.OVERREACH_M) * np.array([-1, 1]), joint.travel
+            )
             near, _, far = sensor.marks(joint.travel)
             # Near the sensor the curve may have its pole short of that place.
             ends[0] = ends[0] if (ends[0] - near) * (near - far) > 0 else FULL_SCALE * (near > far)

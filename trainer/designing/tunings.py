@@ -19,18 +19,7 @@ BARE = dict(
     speed=2.2, lean=0.8, force_noise=0.15, pole_noise=0.02, force_drift=0.012, zero_drift=0.0005
 )
 STEPPING = dict(force_noise=1.0, speed=2.0)
-BALL = dict(
-    place=5.0,
-    lean=60.0,
-    speed=0.0,
-    change=0.0,
-    force_noise=0.02,
-    pole_noise=0.005,
-    force_drift=1e-4,
-    zero_drift=0.001,
-    play=0.0004,
-    least_step=1.0,
-)
+BALL = dict(place=5.0, lean=250.0, speed=0.02, change=0.0, force_noise=0.14, pole_noise=0.018, force_drift=1e-4, zero_drift=0.003, play=0.005, least_step=1.0)
 
 
 def tuning_for(plant: DesignPlant) -> tuning.Tuning:

@@ -21,6 +21,10 @@ def fit_drift_models(
 ) -> dict[str, DriftModel] | None:
     """Over all their rigs, in the first one's terms. None if the episodes are too short."""
     settings = evaluators[0].rig.settings
+    if (
+        settings.balls or settings.imu
+    ):  # held readings show no acceleration, nor do wheels their own
+        return None
     plays = [_played(evaluator, settings, widened) for evaluator in evaluators]
     if min(len(positions) for positions, _ in plays) < span_of(settings)[0]:
         return None

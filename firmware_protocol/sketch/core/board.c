@@ -199,7 +199,6 @@ static void report(void) {
         send_hello();  // again and again, so that a host can listen before it speaks
         return;
     }
-    estimates_report();
     State state;  // an initialiser would clear it first, in the busiest millisecond
     state.code = CODE_STATE;
     state.tick = ++board.tick;
@@ -215,6 +214,7 @@ static void report(void) {
     }
     for (uint8_t m = 0; m < MOTORS; m++) state.duties[m] = board.motors[m].duty;
     codec_send(&state, sizeof state);
+    estimates_report();
     board.reply_ms = NO_REPLY;
 }
 

@@ -17,4 +17,4 @@ void estimates_complete(Sample *sample);
 void estimates_watch(void);  // trips the board
 void estimates_reckon(void);
 
-void estimates_report(void);  // before each State
+void estimates_report(void);  // after each State

@@ -32,9 +32,11 @@ void range_update(RangeTracker *tracker, uint16_t reading) {
     if (!tracker->started) {
         tracker->started = true;
         tracker->sum = (int32_t)count * (1 << config->smoothing);
-    } else if (magnitude(count - tracker->count) > config->jump && magnitude(count - last) > config->jump) {
-        return;
+    } else if (magnitude(count - tracker->count) > config->jump) {
+        tracker->agreed = magnitude(count - last) <= config->jump ? tracker->agreed + 1 : 0;
+        if (tracker->agreed < CONFIRMATIONS) return;
     }
+    tracker->agreed = 0;
     tracker->sum += count - (tracker->sum >> config->smoothing);
     tracker->count = (int16_t)bounded(tracker->sum >> config->smoothing, MAX_RANGE_COUNTS);
     tracker->lost_ms = 0;

@@ -8,7 +8,7 @@ typedef struct {
     bool started;
     int16_t count, last, anchor;
     int32_t sum;
-    uint8_t silences;
+    uint8_t silences, agreed;
     uint16_t lost_ms, steep_ms;
 } RangeTracker;
 
