@@ -117,10 +117,9 @@ def embedded(rig, home):
     plant.shove(SHOVE_M_S * plant.truth.mass_kg)
     if wait_until(rig, lambda: not is_armed(rig), 5) is not None:
         return [*cells, "FAILED"]
-    cells += [
-        "recovered",
-        f"{followed(rig, scales, 'speed', SPEED_M_S, lambda: plant.speed_m_s):.3f}",
-    ]
+    ahead = -1 if plant.truth.swapped else 1  # the motor called left says where the front is
+    speed_m_s = ahead * followed(rig, scales, "speed", SPEED_M_S, lambda: plant.speed_m_s)
+    cells += ["recovered", f"{speed_m_s:.3f}"]
     cells += [f"{followed(rig, scales, 'turn', TURN_RAD_S, lambda: plant.turn_rad_s):.2f}"]
     if not is_armed(rig):
         return [*cells, f"FAILED ({fault_name(rig.state.fault)})"]

@@ -45,7 +45,9 @@ def servo(calibrator: Calibrator) -> StepResult:
     _survey(calibrator)
     _, found = (_refine(calibrator, seconds) for seconds in ROCKING_S)
     if math.isfinite(found.speed_rad_s):
-        calibrator.learn_motor(0, max_speed_rad_s=round(found.speed_rad_s * found.gain / ROLLING_M_S2, 2))
+        calibrator.learn_motor(
+            0, max_speed_rad_s=round(found.speed_rad_s * found.gain / ROLLING_M_S2, 2)
+        )
     motor = robot.settings.servos[0]
     low, high = map(math.degrees, motor.range_rad(robot.joints[beam].travel))
     if min(-low, high) < max(-low, high) / 2:
@@ -77,7 +79,11 @@ def _refine(calibrator: Calibrator, seconds: float) -> Response:
     robot = calibrator.robot
     (j,), (beam,), motor = robot.settings.balls, robot.driven, robot.settings.servos[0]
     homing.home(robot, calibrator.session.operator)  # which only tells the board of the zeros
-    ticks, period_s, robot.phase = rock(robot, seconds), 1 / robot.settings.board.rate_hz, "calibrate"
+    ticks, period_s, robot.phase = (
+        rock(robot, seconds),
+        1 / robot.settings.board.rate_hz,
+        "calibrate",
+    )
     paths = evenly([tick.number for tick in ticks], np.array([t.positions for t in ticks], float))
     found = response_of(paths[:, beam], paths[:, j], period_s, robot.joints[j].travel)
     if not found or found.gain <= 0 or found.noise_m > MOST_NOISE_M:
@@ -103,8 +109,7 @@ def _survey(calibrator: Calibrator) -> None:
     acceleration = beam.acceleration(level_us - np.sign(first_us) * slope_us, first, second)
     # So far the slopes were slight, and a bow in the beam may have kept the ball from its stops.
     second, first = (
-        beam.at_rest(level_us + way * np.sign(first_us) * FIRMLY * slope_us)
-        for way in (-1, 1)
+        beam.at_rest(level_us + way * np.sign(first_us) * FIRMLY * slope_us) for way in (-1, 1)
     )
     beam.send(level_us, 0.3)
     calibrator.ask("hold", j, to="centre")
@@ -180,6 +185,13 @@ class _RawBeam:
             return abs(reading - other) / max(reading, other, 1)
         return abs(reading - other) / self._span
 
+    def _unrest(self, reading: float, other: float) -> float:
+        """Likewise, but near such a sensor a ball that hardly stirs changes its reading much."""
+        apart = self._apart(reading, other)
+        if _sensor(self._robot).driver.analog:
+            return apart * min(self._span / 3 / max(reading, other, 1), 1)
+        return apart
+
     def _has_rolled(self, reading: float, since: float) -> bool:
         return self._apart(reading, since) > MOVED_SHARE
 
@@ -189,7 +201,7 @@ class _RawBeam:
         for _ in range(round(LONGEST_ROLL_S / RESTING_S)):
             before, readings = reading, self._watch(pulse_us, RESTING_S)
             low, reading, high = np.quantile(readings, (0.15, 0.5, 0.85)).tolist()
-            if max(self._apart(low, high) / 2, self._apart(reading, before)) < RESTING_SHARE:
+            if max(self._unrest(low, high) / 2, self._unrest(reading, before)) < RESTING_SHARE:
                 return reading
         raise self._fault("its reading never settles. Check the sensor's aim, and its supply")
 

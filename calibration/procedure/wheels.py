@@ -31,7 +31,6 @@ STANDING_S = 4.0
 
 
 def imu(calibrator: Calibrator) -> StepResult:
-    _mounting(calibrator)
     _front(calibrator)
     sensor, identity = _imu(calibrator.robot), calibrator.robot.inertia.identity
     if identity not in KNOWN_IDENTITIES:
@@ -204,8 +203,8 @@ def _front(calibrator: Calibrator) -> None:
     hand. The first gives each motor's direction, and the second which way is forward.
     """
     robot, leans = calibrator.robot, []
+    calibrator.session.confirm()  # not once a hand holds it, as that says to stand clear
     _mounting(calibrator)
-    calibrator.session.confirm()
     for m, side in enumerate((-1, 1)):
         name, stated = list(calibrator.rig.settings.motors.items())[m]
         j, was_reversed = robot.driven[m], robot.motors[m].reversed

@@ -35,7 +35,7 @@ def init(folder: Path, template: str, model: Path | None, as_json: bool) -> None
 
     if model is None:
         files, notes = copy_template(template, folder), []
-        advice = "Put your pins, bridge and travel in rig.toml. Then run `poise flash` and"
+        advice = "Put your pins, parts and sizes in rig.toml. Then run `poise flash` and"
     elif click.get_current_context().get_parameter_source("template") != ParameterSource.DEFAULT:
         raise click.UsageError("Give --template or --model, and not both.")
     else:

@@ -19,7 +19,7 @@ def describe_board(settings: Settings) -> dict[str, Any]:
             "name": name,
             "unit": joint.unit,
             "travel": joint.travel,
-            "reach": joint.reach if joint.travel else None,
+            "reach": joint.guarded_reach or None,
             "max_speed": joint.max_speed,
             "counts_per_unit": joint.counts_per_unit,
             "rest": joint.rest,
@@ -34,12 +34,14 @@ def describe_board(settings: Settings) -> dict[str, Any]:
     return {
         "joints": joints,
         "motors": motors,
+        "on_wheels": bool(settings.imu),
         "rate_hz": settings.board.rate_hz,
         "timeout_ms": 1000 * settings.safety.command_timeout_s,
         "estop_bit": ESTOP_BIT if settings.safety.estop_pin is not None else 0,
         "heat_s": WINDING_S,
         "goals": {
             name: {"name": name, "unit": goal.unit, "joints": goal.joints}
+            | ({"weights": goal.weights(settings.joints)} if goal.of_speed else {})
             for task in settings.tasks.values()
             for name, goal in task.goals.items()
         },

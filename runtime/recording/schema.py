@@ -1,5 +1,6 @@
 """The columns of a recording, and the words in them."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, Self
 
@@ -29,7 +30,9 @@ class Layout:
         self.counts = {name: f"{name}_counts" for name in units}
         self.duties = {name: f"{name}_duty" for name in motors}
         self.commands = {name: f"{name}_command" for name in motors}
-        self.goals = {name: f"goal_{name}_{unit}" for name, unit in goal_units.items()}
+        self.goals = {
+            name: f"goal_{name}_{unit.replace('/', '_')}" for name, unit in goal_units.items()
+        }
         groups = self.positions, self.counts, self.duties, self.commands, self.goals
         self.headings = [heading for group in groups for heading in group.values()]
 
@@ -48,4 +51,6 @@ class Layout:
                 units[name] = ending
             elif ending in ("m", "rad") and name.startswith("goal_"):
                 goal_units[name.removeprefix("goal_")] = ending
+            elif ending == "s" and (speed := re.fullmatch(r"goal_(.+)_(m|rad)", name)):
+                goal_units[speed[1]] = f"{speed[2]}/s"
         return cls(units, motors, goal_units)

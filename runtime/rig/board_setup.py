@@ -170,7 +170,7 @@ def joint_configs(settings: Settings) -> list[ConfigureJoint]:
         # A ball's count leaps at each reading, and a reckoned one is only what was asked for.
         unguarded = joint.distance_sensor or joint.duty
         max_speed = _speed(joint, math.inf if unguarded else joint.max_speed)
-        reach = 0.0 if unguarded else _reach(joint)
+        reach = joint.guarded_reach
         creep_speed = _speed(joint, CREEP_OVERSPEED * jog_speed(joint))
         config = ConfigureJoint(
             index=index,
@@ -188,12 +188,6 @@ def joint_configs(settings: Settings) -> list[ConfigureJoint]:
         )
         configs.append(config)
     return configs
-
-
-def _reach(joint: Joint) -> float:
-    if joint.mpu6050 and joint.is_pitch:
-        return math.radians(joint.mpu6050.falls_deg)
-    return joint.reach if joint.travel else 0.0
 
 
 def _speed(joint: Joint, units_per_s: float) -> int:

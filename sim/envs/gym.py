@@ -189,5 +189,6 @@ def pose_of(episodes: RigBatchEnv) -> Pose:
         joint: wanted - sum(positions[name] for name in goal.joints) / len(goal.joints)
         for goal, wanted in zip(goals, episodes.goals.positions[0], strict=True)
         for joint in goal.joints
+        if not goal.of_speed
     }
     return Pose(*plant.appearance(), to_goal)

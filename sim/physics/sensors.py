@@ -122,7 +122,7 @@ class Estimated:
             self._imu.reset(rng, rows, self._plant.domain.zero_offset[:, self._pitch])
             tilt = self._filter
             tilt.pitch = np.where(rows, counts[:, self._pitch] << attitude.ANGLE_SHIFT, tilt.pitch)
-            tilt.pitch_bias = tilt.pitch_bias * ~rows
+            tilt.pitch_bias, tilt.heading = tilt.pitch_bias * ~rows, tilt.heading * ~rows
             self._turned[rows] = counts[rows, self._heading]
 
     def counts(self, rng: np.random.Generator, counts: Integers) -> Integers:

@@ -12,6 +12,7 @@ import numpy as np
 from runtime.rig import Rig
 from runtime.util.arrays import Floats
 from sim.physics.model import build_model, mjcf_of
+from sim.physics.rolling import rolling_of
 
 USUAL_WIDTH, ASPECT = 480, 4 / 3
 FIELD_OF_VIEW_DEG = 30
@@ -26,6 +27,7 @@ class Camera(NamedTuple):
     distance: float
     azimuth: float
     elevation: float
+    followed_body: int | None = None  # it has wheels, and would drive out of the picture
 
 
 class Scene(NamedTuple):
@@ -40,6 +42,7 @@ def scene_of(rig: Rig, width: int = USUAL_WIDTH) -> Scene:
     centre, size = (low + high) / 2, float(np.linalg.norm(high - low))
     planes = bare.geom_pos[bare.geom_type == mujoco.mjtGeom.mjGEOM_PLANE]
     floor_z = float(min([low[2] - 0.03 * size, *planes[:, 2] - 0.005 * size]))
+    floor_z = 0.0 if rig.settings.imu else floor_z  # its wheels stand on it
     scenery = _scenery(centre, size, floor_z, "".join(_supports(bare, rig, size, floor_z)))
     # MJCF lets a section come again, and a body added last leaves every index as it was.
     before, closing, after = mjcf_of(rig).rpartition("</mujoco")
@@ -50,7 +53,10 @@ def scene_of(rig: Rig, width: int = USUAL_WIDTH) -> Scene:
     model.vis.quality.shadowsize = 0  # without a graphics card, shadows double the time
     model.vis.headlight.ambient, model.vis.headlight.diffuse = [0.45] * 3, [0.35] * 3
     model.vis.headlight.specular = [0.05] * 3
-    return Scene(model, _camera(np.vstack([points, [*centre[:2], floor_z]])))
+    camera = _camera(np.vstack([points, [*centre[:2], floor_z]]))
+    if rolling := rolling_of(bare, rig):
+        camera = camera._replace(followed_body=int(bare.jnt_bodyid[rolling.pitch]))
+    return Scene(model, camera)
 
 
 def _reach(model: mujoco.MjModel, rig: Rig) -> Floats:
@@ -63,7 +69,8 @@ def _reach(model: mujoco.MjModel, rig: Rig) -> Floats:
     for _ in range(SAMPLED_POSES):
         for name, joint in rig.settings.joints.items():
             at_an_end = np.clip(rng.uniform(-1, 1), -0.5, 0.5)  # half of the time
-            data.joint(name).qpos = joint.travel * at_an_end or rng.uniform(-np.pi, np.pi)
+            span = np.pi if joint.is_pitch else joint.travel  # from its front to its back
+            data.joint(name).qpos = span * at_an_end or rng.uniform(-np.pi, np.pi)
         mujoco.mj_kinematics(model, data)
         turned = corners @ data.geom_xmat[moving].reshape(-1, 3, 3).transpose(0, 2, 1)
         points += [*(turned + data.geom_xpos[moving, None]), data.xipos[model.body_weldid > 0]]

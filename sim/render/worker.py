@@ -25,7 +25,7 @@ class Pose(NamedTuple):
 
 def _pictures(model: mujoco.MjModel, camera: Any, poses: Iterator[Pose]) -> Iterator[Any]:
     data, view, size = mujoco.MjData(model), mujoco.MjvCamera(), model.vis.global_
-    view.lookat, view.distance, view.azimuth, view.elevation = camera
+    _aim(view, camera)
     with mujoco.Renderer(model, size.offheight, size.offwidth) as renderer:
         yield True
         for pose in poses:
@@ -40,8 +40,7 @@ def _window(model: mujoco.MjModel, camera: Any, poses: Iterator[Pose]) -> Iterat
 
     data = mujoco.MjData(model)
     with launch_passive(model, data, show_left_ui=False, show_right_ui=False) as viewer:
-        view = viewer.cam
-        view.lookat, view.distance, view.azimuth, view.elevation = camera
+        _aim(viewer.cam, camera)
         yield True
         for pose in poses:
             with viewer.lock():
@@ -50,6 +49,12 @@ def _window(model: mujoco.MjModel, camera: Any, poses: Iterator[Pose]) -> Iterat
                 _add_goal(model, data, pose, viewer.user_scn)
             viewer.sync()
             yield viewer.is_running()
+
+
+def _aim(view: mujoco.MjvCamera, camera: Any) -> None:
+    view.lookat, view.distance, view.azimuth, view.elevation, followed_body = camera
+    if followed_body is not None:
+        view.type, view.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, followed_body
 
 
 def _place(model: mujoco.MjModel, data: mujoco.MjData, pose: Pose) -> None:

@@ -117,7 +117,9 @@ class SimOperator:
 
     def _keep_shoving(self) -> None:
         plant, j = self._plant, self._shoved
-        forces = np.zeros_like(plant.speeds)
+        forces, joint = np.zeros_like(plant.speeds), self._joints[j]
+        if joint.distance_sensor and abs(plant.positions[0, j]) > joint.reach:
+            self._shove_ms = 0  # no guard ends it, and the ball would be forced past its stop
         if self._shove_ms > 0:
             lag = self._shove_speed - plant.speeds[0, j]
             forces[0, j] = plant.inertia[j] * lag / SHOVE_RESPONSE_S

@@ -13,6 +13,7 @@ from gymnasium.utils.env_checker import check_env
 from msgspec.structs import replace
 
 from firmware_protocol.protocol.integers import FULL_DUTY
+from runtime.devices.servo import Servo
 from runtime.policy.file import Policy
 from runtime.rig import Randomise, Rig, with_ranges
 from runtime.signals.spec import PolicySpec, spec_of
@@ -34,6 +35,7 @@ from trainer.networks.spaces import spaces_of
 RIGS, STEPS, HELD_STEPS = 32, 150, 5
 PARITY_TICKS, LEAST_PARITY_TICKS, PARITY_SEEDS = 300, 30, 10
 MIRROR_MS, MIRROR_TOLERANCE = 100, 0.02
+FINE_PULSES = {"min_us": 500, "max_us": 2500, "us_per_rad": 5000}
 GENTLE_GAIN = 20.0  # an untrained actor's actions then vary, but seldom end an episode at once
 
 
@@ -142,6 +144,10 @@ def mirror(subject: Subject) -> str | None:
     if not rig.task(task).mirror:
         return None
     motors = {name: replace(m, dead_band_duty=0.0) for name, m in rig.settings.motors.items()}
+    for name, motor in motors.items():
+        if isinstance(motor, Servo):  # its pulse is rounded down to a whole microsecond
+            fine = replace(motor.servo, level_us=None, **FINE_PULSES)
+            motors[name] = replace(motor, servo=fine, max_speed_rad_s=motor.max_speed)
     settings = replace(rig.settings, motors=motors, randomise=Randomise())
     batch = _batch(replace(rig, settings=settings, physics=None), task, 2 * RIGS, 0)
     plant, rules, rng, goals = batch.plant, batch.rules, batch.rng, rig.task(task).goals
@@ -150,6 +156,7 @@ def mirror(subject: Subject) -> str | None:
         return np.concatenate([values, -values])
 
     starts = draw_starts(settings, rules.task, rng, RIGS, varied=True)
+    starts[0][:, settings.balls] /= 2  # a bounce off a stop would magnify any rounding
     plant.place(np.ones(2 * RIGS, bool), *map(both_ways, starts))
     duties = both_ways(rng.uniform(-0.5, 0.5, (RIGS, len(motors))))
     held = np.rint(FULL_DUTY * duties[:, None]).astype(np.int64).repeat(settings.board.period_ms, 1)
@@ -162,9 +169,7 @@ def mirror(subject: Subject) -> str | None:
         np.ones(2 * RIGS), positions, speeds, by_name(goals, setpoints), by_name(motors, duties)
     )
     rewards = rules.reward(state, duties, rules.conditions.on_target(state))
-    sent = {servo.joint for servo in settings.servos.values()}  # by whole microseconds
-    unsent = [name for name in settings.joints if name not in sent]
-    parts = {f"the motion of {name}": (speeds[name], -1) for name in unsent}
+    parts = {f"the motion of {name}": (speeds[name], -1) for name in settings.joints}
     for what, (values, sign) in (parts | {"the reward": (rewards, 1)}).items():
         unevenness = np.abs(values[:RIGS] - sign * values[RIGS:]).mean()
         if unevenness > MIRROR_TOLERANCE * np.abs(values).mean():

@@ -102,7 +102,7 @@ def integers_of(
 
 
 def _ranges(plant: DesignPlant) -> tuple[FeatureRange, ...]:
-    """Of the readings, each goal's place, each goal's speed, and each lag behind a goal of speed."""
+    """Of the readings, each goal's place and speed, and each lag behind a goal of speed."""
     joints, goals, found = plant.settings.joints, plant.task.goals.items(), {}
     for name, joint in joints.items():
         turns = ("angle", name, math.pi)

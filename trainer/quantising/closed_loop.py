@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from firmware_protocol.onboard.inference import IntegerPolicy
-from firmware_protocol.onboard.program import Program
+from firmware_protocol.onboard.program import STAGED_DELAY_MS, Program
 from firmware_protocol.protocol.integers import FULL_DUTY
 from runtime.embedding.program import goal_scale
 from runtime.rig import Rig, Settings, with_ranges
@@ -23,9 +23,10 @@ NEVER = (0.0, 0.0)
 def board_delay_ms(trained: Settings) -> int:
     """0, unless the policy has known only a slow link, and so has learned to allow for it."""
     least_ms, most_ms = (1000 * delay_s for delay_s in trained.randomise.delay_s)
-    if least_ms <= STEP_MS + JITTER_MS:
-        return 0
-    return min(round((least_ms + most_ms) / 2), trained.board.period_ms - 1)
+    delay_ms = 0 if least_ms <= STEP_MS + JITTER_MS else round((least_ms + most_ms) / 2)
+    if trained.imu:  # it leaves too little time for a whole step, which must be taken in stages
+        delay_ms = max(delay_ms, STAGED_DELAY_MS)
+    return min(delay_ms, trained.board.period_ms - 1)
 
 
 def on_board(rig: Rig, delay_ms: int) -> Rig:

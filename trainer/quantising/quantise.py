@@ -142,11 +142,11 @@ def _candidates(policy: Policy, rig: Rig, delay_ms: int, seed: int) -> Iterator[
     """The policy itself if it fits, and then ever better students."""
     graph, spec = learned_graph(policy), metadata_of(policy).spec
     rng, dense = np.random.default_rng([Stream.TRAINING, seed]), dense_of(graph)
-    if dense and not any(budget_of(rig.settings).problems(shape_of(spec, dense.hidden))):
+    if dense and not any(budget_of(rig.settings).problems(shape_of(spec, dense.hidden, delay_ms))):
         observations = Demonstrations(policy, spec, rig, rng).collect()[0].double().numpy()
         if parts := rounded(dense, spec.features, observations, bool(spec.choices)):
             yield _Candidate(graph, spec, IntegerNetwork(*parts, delay_ms), distilled=False)
-    spec, hidden = _student_shape(policy, rig, recurrent=len(graph.graph.input) > 1)
+    spec, hidden = _student_shape(policy, rig, delay_ms, recurrent=len(graph.graph.input) > 1)
     generator = torch.Generator().manual_seed(seed)
     actor = new_actor(spaces_of(spec), hidden, generator)
     student = Student(actor, Demonstrations(policy, spec, rig, rng), generator)
@@ -159,7 +159,9 @@ def _candidates(policy: Policy, rig: Rig, delay_ms: int, seed: int) -> Iterator[
                 yield _Candidate(graph, spec, IntegerNetwork(*parts, delay_ms), distilled=True)
 
 
-def _student_shape(policy: Policy, rig: Rig, recurrent: bool) -> tuple[PolicySpec, tuple[int, int]]:
+def _student_shape(
+    policy: Policy, rig: Rig, delay_ms: int, recurrent: bool
+) -> tuple[PolicySpec, tuple[int, int]]:
     """With as much history as leaves room for a network. Raises BadInput if nothing fits."""
     metadata, budget = metadata_of(policy), budget_of(rig.settings)
     task = metadata.spec.task
@@ -167,7 +169,7 @@ def _student_shape(policy: Policy, rig: Rig, recurrent: bool) -> tuple[PolicySpe
     for history in range(longest, 0, -1):
         features = spec_of(metadata.rig.settings, replace(task, history=history)).features
         spec = metadata.spec._replace(features=features)
-        hidden = budget.largest_hidden(shape := shape_of(spec, (6, 4)))
+        hidden = budget.largest_hidden(shape := shape_of(spec, (6, 4), delay_ms))
         if hidden and (hidden[0] >= 12 or history == 1):
             return spec, hidden
     raise BadInput(

@@ -117,7 +117,10 @@ class _Episode:
         )
         self._terms_hold = Conditions(rig, task).on_target(state)
         # By the joints that follow each. `poise compare` names a setpoint of its own for its joint.
-        self._setpoints = {goal.joints: state.goals[name] for name, goal in task.goals.items()}
+        self._setpoints = {
+            g.joints: state.goals[n] for n, g in task.goals.items() if not g.of_speed
+        }
+        self._speed_goals = [state.goals[name] for name, g in task.goals.items() if g.of_speed]
         for name in self._joints:
             if heading := recorded.layout.goals.get(plain(name)):
                 self._setpoints[name,] = recorded[heading][rows]
@@ -133,7 +136,7 @@ class _Episode:
         )
         success = bool(self._terms_hold[due].all() and is_whole)
         steady = np.ones(len(time_s), bool)
-        for setpoint in self._setpoints.values():
+        for setpoint in (*self._setpoints.values(), *self._speed_goals):
             steady &= np.abs(np.diff(setpoint, prepend=setpoint[0])) < 1e-9
         rests = [
             rest[round(HELD_S / self._period_s) :] for rest in self._stretches(on_target & steady)

@@ -10,6 +10,7 @@ from runtime.recording.cells import plain
 from runtime.recording.reader import Recording
 from runtime.recording.schema import EPISODE, PHASE, Layout, Phase
 from runtime.rig import Joint, Settings
+from runtime.rig.schema.task import Goal
 from runtime.util.arrays import Floats
 
 SHADES: dict[Phase, tuple[str, str]] = {
@@ -64,32 +65,43 @@ def traces_of(recorded: Recording, settings: Settings | None) -> Iterator[Trace]
     joints = {plain(name): joint for name, joint in settings.joints.items()} if settings else {}
     layout = recorded.layout
     positions = {name: _known(recorded, name, joints.get(name)) for name in layout.units}
-    followers = {name: _followers(name, layout, settings) for name in layout.goals}
+    speed_goals = [name for name, unit in layout.goal_units.items() if unit.endswith("/s")]
+    followers = {n: _followers(n, layout, settings) for n in layout.goals if n not in speed_goals}
     goals = {name: recorded[heading] for name, heading in layout.goals.items()}
     for name, unit in layout.units.items():
         joint, position = joints.get(name), positions[name]
-        goal = next((goals[each] for each in goals if followers[each] == [name]), None)
+        goal = next((goals[each] for each in followers if followers[each] == [name]), None)
         if joint and joint.home == "none":  # its angle means nothing
             yield Trace(name, f"{unit}/s", np.gradient(position, recorded.time_s))
         elif joint and joint.hangs and goal is None and _hangs_opposite_zero(joint):
             yield Trace(name, TILT, _tilts_deg(position))
         else:
-            yield Trace(name, unit, position, goal, joint.reach if joint and joint.travel else 0.0)
+            yield Trace(name, unit, position, goal, joint.guarded_reach if joint else 0.0)
     for name, names in followers.items():
         if len(names) != 1:
             mean = np.mean([positions[joint] for joint in names], axis=0) if names else None
             yield Trace(name, layout.goal_units[name], mean, goals[name])
+    for name in speed_goals:
+        goal, speed = _goal_named(name, settings), None
+        if goal and settings:
+            weights = goal.weights(settings.joints)
+            way = sum(weight * positions[plain(joint)] for joint, weight in weights.items())
+            speed = np.gradient(way, recorded.time_s)
+        yield Trace(name, layout.goal_units[name], speed, goals[name])
     for name, heading in layout.duties.items():
         yield Trace(name, "duty", recorded[heading])
+
+
+def _goal_named(name: str, settings: Settings | None) -> Goal | None:
+    tasks = settings.tasks.values() if settings else ()
+    return next((goal for t in tasks for key, goal in t.goals.items() if plain(key) == name), None)
 
 
 def _followers(goal_name: str, layout: Layout, settings: Settings | None) -> list[str]:
     if goal_name in layout.units:
         return [goal_name]
-    for task in settings.tasks.values() if settings else ():
-        for name, goal in task.goals.items():
-            if plain(name) == goal_name:
-                return [plain(joint) for joint in goal.joints]
+    if goal := _goal_named(goal_name, settings):
+        return [plain(joint) for joint in goal.joints]
     alike = [joint for joint, unit in layout.units.items() if unit == layout.goal_units[goal_name]]
     return alike if len(alike) == 1 else []
 

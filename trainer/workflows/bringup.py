@@ -198,7 +198,8 @@ class Bringup:
         is_linear = rig.settings.imu or rig.settings.balls
         if not is_linear or (self._out / "checkpoint.pt").exists():
             return None
-        return self._design_instead("This rig stays near its goal, so an LQG is designed first.")
+        reason = "This rig stays near its goal, so an LQG is designed first."
+        return self._design_instead(reason, WORTH_TRYING_RATES["learned"])
 
     def _learn(self) -> float:
         """Someone is waiting, so a design that is good takes the place of slow learning."""
@@ -210,11 +211,11 @@ class Bringup:
         further = train_for_trial(self._folder, self._out, self._sink, budgets=[2 * USUAL_STEPS])
         return further.success_rate or 0.0
 
-    def _design_instead(self, reason: str) -> float | None:
+    def _design_instead(self, reason: str, least_rate: float = GOOD_RATE) -> float | None:
         """If an LQG is good, puts it in the learned policy's place, and gives its rate."""
         self._sink.on_message(reason)
         with suppress(BadInput, Failure), TemporaryDirectory(dir=self._out) as folder:
-            if (designed := design(self._folder, Path(folder))).passed:
+            if (designed := design(self._folder, Path(folder))).success_rate >= least_rate:
                 for name in RUN_FILES:
                     set_aside(self._out / name)
                 designed.policy.replace(self._out / "policy.onnx")

@@ -171,9 +171,12 @@ function poseNow() {
   }
   if (!tick) return { positions: board.joints.map((joint) => joint.rest), duties: board.motors.map(() => 0), note: "" };
   const goals = tick.goals.length ? (state.controls?.goals.map((goal) => goal.value) ?? tick.goals) : [];
-  const wanted = goals.length ? [...tick.positions] : null;
+  let wanted = null;
   goals.forEach((place, g) => {
-    const indices = board.goals[goalNames()[g]].joints.map((name) => board.joints.findIndex((joint) => joint.name === name));
+    const { joints, weights } = board.goals[goalNames()[g]];
+    if (weights) return; // a speed has no pose
+    wanted ??= [...tick.positions];
+    const indices = joints.map((name) => board.joints.findIndex((joint) => joint.name === name));
     const mean = indices.reduce((sum, j) => sum + tick.positions[j], 0) / indices.length;
     for (const j of indices) wanted[j] += place - mean;
   });

@@ -51,6 +51,21 @@ export function between(ticks, from, to, reaching = false) {
 /** The scope's panels. A signal's `column` heads it in a CSV file. */
 export function panelsOf(board, goalNames) {
   const goals = goalNames.map((name, g) => ({ ...board.goals[name], g }));
+  const setpoint = (goal) => ({
+    name: `goal ${goal.name}`, column: `goal_${goal.name}_${goal.unit.replace("/", "_")}`, tone: `${TONES.goal}77`,
+    width: 5, read: (tick) => tick.goals[goal.g],
+  });
+  // Only a goal of speed has `weights`, by which its joints' speeds make up its own.
+  const speedGoals = goals.filter((goal) => goal.weights).map((goal) => ({
+    name: goal.name, unit: goal.unit, least: 0.1,
+    signals: [
+      {
+        name: goal.name, column: `${goal.name}_${goal.unit.replace("/", "_")}`, tone: TONES.text,
+        read: (tick) => board.joints.reduce((sum, joint, j) => sum + (goal.weights[joint.name] ?? 0) * tick.speeds[j], 0),
+      },
+      setpoint(goal),
+    ],
+  }));
   const positions = board.joints.map((joint, j) => ({
     name: joint.name, unit: joint.unit, limit: joint.reach, least: 20 / joint.counts_per_unit,
     signals: [
@@ -58,10 +73,7 @@ export function panelsOf(board, goalNames) {
         name: joint.name, column: `${joint.name}_${joint.unit}`, tone: JOINT_TONES[j],
         wraps: !joint.travel, read: (tick) => wrapped(joint, tick.positions[j]), exact: (tick) => tick.homed[j],
       },
-      ...goals.filter((goal) => goal.joints[0] === joint.name).map((goal) => ({
-        name: `goal ${goal.name}`, column: `goal_${goal.name}_${goal.unit}`, tone: `${TONES.goal}77`,
-        width: 5, read: (tick) => tick.goals[goal.g],
-      })),
+      ...goals.filter((goal) => !goal.weights && goal.joints[0] === joint.name).map(setpoint),
     ],
   }));
   const speeds = board.joints.map((joint, j) => ({
@@ -83,5 +95,5 @@ export function panelsOf(board, goalNames) {
     name: "reply", unit: "ms", limit: board.timeout_ms, least: 4, off: true,
     signals: [{ name: "reply", column: "reply_ms", tone: TONES.dim, read: (tick) => tick.reply }],
   };
-  return [...positions, ...speeds, ...duties, ...counts, link];
+  return [...speedGoals, ...positions, ...speeds, ...duties, ...counts, link];
 }

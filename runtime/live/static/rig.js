@@ -58,7 +58,7 @@ export class RigView {
   #bodies; #parts; #floor; #scene; #grid; #drawn = "";
   #orbit = { around: -1.25, above: 0.24, distance: 1.22 };
 
-  constructor({ bodies, joints }) {
+  constructor({ bodies, joints, on_wheels: onWheels }) {
     this.#bodies = bodies;
     this.#parts = bodies.flatMap((body, b) => body.shapes.map((shape) => ({ body: b, ...meshOf(shape) })));
     const poses = joints.flatMap((moving) => [-1, -0.5, 0, 0.5, 1].map((share) =>
@@ -66,8 +66,9 @@ export class RigView {
     const boxes = poses.flatMap((pose) => this.#points(pose, this.#parts));
     const [low, high] = [Math.min, Math.max].map((most) => [0, 1, 2].map((i) => boxes.reduce((m, p) => most(m, p[i]), boxes[0][i])));
     const size = Math.max(...high.map((h, i) => h - low[i]));
-    this.#floor = low[2] - 0.04 * size;
-    this.#addMounts(joints, size);
+    const lowest = (points) => Math.min(...points.map((point) => point[2]));
+    this.#floor = onWheels ? lowest(this.#points(joints.map(() => 0), this.#parts)) : low[2] - 0.04 * size;
+    if (!onWheels) this.#addMounts(joints, size);
 
     const [middle, half] = [low.map((l, i) => (l + high[i]) / 2), 0.7 * size];
     const axis = (i) => ({ visible: false, range: [middle[i] - half, middle[i] + half] });

@@ -167,6 +167,13 @@ class Joint(SensorKeys, frozen=True, kw_only=True):
         return self.hangs_at_rad if self.hangs else 0.0
 
     @property
+    def guarded_reach(self) -> float:
+        """Where the board stops it. It is 0 for a joint with no ends, and for a ball or a servo."""
+        if self.mpu6050 and self.is_pitch:
+            return math.radians(self.mpu6050.falls_deg)
+        return self.reach if self.travel and not (self.distance_sensor or self.duty) else 0.0
+
+    @property
     def reach(self) -> float:
         """How far from zero the travel guard lets the joint come to rest."""
         margin = self.margin_m if self.slides else self.margin_rad

@@ -133,11 +133,12 @@ def test_an_interrupt_leaves_the_last_calibration(tmp_path, monkeypatch):
 def test_each_step_runs_alone_and_keeps_the_rest(tmp_path):
     truth = replace(random_truth(0), travel_m=0.6)
     hard, folder = bench(tmp_path, truth)
-    assert tuple(steps.STEPS) == STEP_NAMES
+    names = list(steps.steps_for(load_rig(folder).settings))
+    assert set(names) <= set(STEP_NAMES)
     assert scripted(hard, "calibrate", folder, "--only", "link")[0] == 0
     assert not load_rig(folder).calibrated
     assert hard.driven_ms == 0
-    for done, step in enumerate(STEP_NAMES[1:], 2):
+    for done, step in enumerate(names[1:], 2):
         status, lines = scripted(hard, "calibrate", folder, "--only", step)
         assert (status, list(lines[-1]["steps"])) == (0, [step]), lines[-1]
         assert len(json.loads((folder / "calibration.json").read_text())["steps"]) == done

@@ -26,7 +26,7 @@ def test_the_camera_sees_every_part_wherever_it_goes(name, tmp_path):
     assert (model.geom_size[: bare.ngeom] == bare.geom_size).all()
 
     data, view, scene = mujoco.MjData(model), mujoco.MjvCamera(), mujoco.MjvScene(model, 100)
-    view.lookat, view.distance, view.azimuth, view.elevation = camera
+    view.lookat, view.distance, view.azimuth, view.elevation = camera[:4]
     furthest = 0.0
     for share in np.linspace(-0.5, 0.5, 9):
         for joint_name, joint in rig.settings.joints.items():
