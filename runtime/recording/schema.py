@@ -12,7 +12,7 @@ LAST_COLUMNS = "reply_ms", "status", "fault", "format", "virtual"
 REPLY, STATUS, FAULT, FORMAT, VIRTUAL = LAST_COLUMNS
 MARKS = TIME, TICK, PHASE, REPLY, STATUS, FORMAT  # which tell a recording from any other log
 WORDS = PHASE, STATUS, FAULT  # the columns that hold no numbers
-ENDINGS = "_m", "_rad", "_counts", "_duty", "_command"  # of the headings of a `Layout`
+ENDINGS = "_m", "_rad", "_counts", "_duty", "_command", "_m_s", "_rad_s"  # of a Layout's headings
 
 Phase = Literal["idle", "calibrate", "homing", "waiting", "policy", "dry_run", "reset", "excite"]
 # In the others the board chops the duty, or a person helps.

@@ -27,7 +27,8 @@ def test_a_miswired_template_is_measured_and_fitted(tmp_path, capsys, template):
     assert directions_agree(folder, reversals_of(truth))
     stated, true = load_rig(template).settings.joints, load_rig(truth).settings.joints
     for name, joint in load_rig(folder).settings.joints.items():
-        assert joint.sensor.scale == pytest.approx(true[name].sensor.scale, rel=0.006)
+        if not joint.duty:  # or it has no sensor
+            assert joint.sensor.scale == pytest.approx(true[name].sensor.scale, rel=0.006)
         assert (joint.stop_time_s or 0) < (stated[name].stop_time_s or 0.08) + 0.1
 
     assert main(["record", str(folder), "--out", str(log), "--seconds", "7", *port]) == 0

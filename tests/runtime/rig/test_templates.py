@@ -37,11 +37,11 @@ def test_the_manual_has_each_templates_wiring(name):
         + [f"{j.name} SDA, SCL" for j in joints if j.driver.i2c_address],
         [f"{joints[m.joint].name} {', '.join(m.driver.pins.values())}" for m in wiring.motors],
         [f"{j.name} {j.min_switch}, {j.max_switch}" for j in joints if j.min_switch],
-        [wiring.estop],
+        [wiring.estop or ""],
     ]
     row = " | ".join("; ".join(cell) for cell in cells).replace("  ", " ")
     page = Path(__file__).parents[3] / "docs/reference/templates.md"
-    assert f"| {row} |" in page.read_text("utf-8")
+    assert f"| {row} |".replace("  ", " ") in page.read_text("utf-8")
 
 
 def test_a_copy_that_was_cut_short_can_be_finished_but_not_made_again(tmp_path):
