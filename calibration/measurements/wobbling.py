@@ -103,7 +103,7 @@ class Wobble(Agent):
 def wobble(
     robot: Robot, operator: Operator, gain: float, strength: float, seconds: float
 ) -> tuple[Wobble, str]:
-    """One try, which ends with the motors off. Gives it, and the guard that ended it, if one did."""
+    """One try, which ends with the motors off. Gives it, and any guard that ended it."""
     agent = Wobble(robot, operator, gain, strength, seconds)
     reason = EpisodeRunner(robot).play(agent)
     halt(robot, check_encoders=False)

@@ -52,7 +52,8 @@ def servo(calibrator: Calibrator) -> StepResult:
     low, high = map(math.degrees, motor.range_rad(robot.joints[beam].travel))
     if min(-low, high) < max(-low, high) / 2:
         calibrator.warn(
-            f"The beam is level at {motor.servo.zero_us:.0f} us, near an end of the servo's pulses; refit its horn."
+            f"The beam is level at {motor.servo.zero_us:.0f} us, near an end of the servo's "
+            "pulses; refit its horn."
         )
     values = {"level_us": motor.servo.zero_us, "range_deg": [round(low, 1), round(high, 1)]}
     text = (
@@ -66,7 +67,8 @@ STEPS = curve, servo
 
 
 def _sensor(robot: Robot) -> DistanceSensor:
-    assert (sensor := robot.joints[robot.settings.balls[0]].distance_sensor)
+    sensor = robot.joints[robot.settings.balls[0]].distance_sensor
+    assert sensor
     return sensor
 
 
@@ -75,7 +77,7 @@ def _learn_pulses(calibrator: Calibrator, level_us: float, us_per_rad: float) ->
 
 
 def _refine(calibrator: Calibrator, seconds: float) -> Response:
-    """Rocks the ball by what is known so far, and adopts the level and the scale that that shows."""
+    """Rocks the ball by what is known so far, and adopts the level and scale that it finds."""
     robot = calibrator.robot
     (j,), (beam,), motor = robot.settings.balls, robot.driven, robot.settings.servos[0]
     homing.home(robot, calibrator.session.operator)  # which only tells the board of the zeros
@@ -98,7 +100,7 @@ def _refine(calibrator: Calibrator, seconds: float) -> Response:
 
 @once
 def _survey(calibrator: Calibrator) -> None:
-    """Rolls the ball from end to end. That gives two of the curve's marks, and the servo roughly."""
+    """Rolls the ball from end to end. It gives two of the curve's marks, and the servo roughly."""
     robot, (j,) = calibrator.robot, calibrator.robot.settings.balls
     calibrator.session.confirm()
     beam = _RawBeam(calibrator)
@@ -180,7 +182,7 @@ class _RawBeam:
         return float(np.median(readings[len(readings) // 2 :]))
 
     def _apart(self, reading: float, other: float) -> float:
-        """As a share of the travel, roughly. An infrared sensor's far readings lie close together."""
+        """As a share of the travel, roughly. An infrared sensor's far readings are crowded."""
         if _sensor(self._robot).driver.analog:
             return abs(reading - other) / max(reading, other, 1)
         return abs(reading - other) / self._span
@@ -206,7 +208,7 @@ class _RawBeam:
         raise self._fault("its reading never settles. Check the sensor's aim, and its supply")
 
     def find_a_slope(self) -> tuple[float, float]:
-        """Ever further each way, as nothing says which way the ball can roll. Gives where it ends."""
+        """Ever further each way, as the ball may be against either stop. Gives where it ends."""
         start = self.at_rest(0.0)
         for pulse_us in (way * min(us, self._most_us) for us in SEARCH_US for way in (1, -1)):
             if self._has_rolled(self.send(pulse_us, WATCHING_S), start):

@@ -43,7 +43,10 @@ def imu(calibrator: Calibrator) -> StepResult:
         for i in [np.abs(axis).argmax()]
     ]
     bias_deg_s = np.degrees(np.abs(sensor.gyro_bias_rad_s).max())
-    text = f"its {names[0]} is forward and its {names[1]} is up; its gyro's bias is up to {bias_deg_s:.1f} degrees a second"
+    text = (
+        f"its {names[0]} is forward and its {names[1]} is up; its gyro's bias is up to "
+        f"{bias_deg_s:.1f} degrees a second"
+    )
     return StepResult({"forward": names[0], "up": names[1], "identity": identity}, text)
 
 
@@ -191,7 +194,7 @@ def _felt(robot: Robot, still_rad_s: float) -> tuple[Floats, Floats]:
         if rates.std(axis=0).max() > still_rad_s:
             continue
         if not WEIGHTS_G[0] < (weight_g := np.linalg.norm(force)) < WEIGHTS_G[1]:
-            problem = f"at rest the IMU feels {weight_g:.2f} g, so it is damaged or no MPU6050. Replace it"
+            problem = f"at rest it feels {weight_g:.2f} g, so it is damaged or no MPU6050"
             raise RigFault("calibration", name, problem)
         return force, rates.mean(axis=0)
     raise RigFault("calibration", name, "it does not keep still. Let nothing shake it, or the desk")
@@ -264,7 +267,8 @@ def _roll(robot: Robot, m: int, way: int) -> tuple[Floats, float]:
 def _spin(calibrator: Calibrator) -> Floats:
     """The wheels' steady speeds, for each of SPINS. Here they are meant to race."""
     robot, speeds = calibrator.robot, []
-    assert (guarded := imu_config(robot.settings))
+    guarded = imu_config(robot.settings)
+    assert guarded
     robot.configure_estimate(replace(guarded, racing_speed=0))
     homing.home(robot, calibrator.session.operator)
     robot.arm(Mode.RUN)

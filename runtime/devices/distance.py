@@ -69,7 +69,7 @@ class DistanceSensor(Sensor, frozen=True, kw_only=True):
         return self.readings or (near, middle, far)
 
     def curve(self, travel_m: float) -> tuple[float, float, float]:
-        """The middle, gain and bend of: position = gain * r / (1 + bend * r), r = reading - middle."""
+        """The middle, gain and bend of: place = gain * r / (1 + bend * r), r = reading - middle."""
         near, middle, far = self.marks(travel_m)
         bend = -(1 / (near - middle) + 1 / (far - middle)) / 2
         return middle, travel_m / 2 * (1 / (far - middle) + bend), bend
@@ -84,7 +84,7 @@ class DistanceSensor(Sensor, frozen=True, kw_only=True):
 
 
 class SharpIr(DistanceSensor, frozen=True, kw_only=True):
-    """A GP2Y0A21 or a GP2Y0A41. The board reads it every millisecond, through its supply's noise."""
+    """A GP2Y0A21 or a GP2Y0A41. The board reads it each millisecond, through supply noise."""
 
     KEY, UPDATE_S, SMOOTHING, LOST_MS = "sharp_ir", 0.038, 3, 60
     JUMP_M, OVERREACH_M, NEAREST_M = 0.015, 0.06, 0.1

@@ -64,7 +64,7 @@ class Rolling:
         return float(left - right)
 
     def basis(self) -> Floats:
-        """All the model's speeds, at a heading of zero, for a unit of the pitch's and each wheel's."""
+        """The model's speeds, at a heading of zero, for a unit of the pitch's and each wheel's."""
         basis = np.zeros((self._model.nv, 3))
         basis[[self.pitch, *self.wheels], range(3)] = 1
         rims = self.radii_m[:, None] * np.array([[1, 1, 0], [1, 0, 1]])

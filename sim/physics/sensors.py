@@ -1,4 +1,4 @@
-"""The raw readings of an IMU and of a distance sensor, on a batch of rigs, and the board's counts."""
+"""The raw readings of an IMU and a distance sensor on a batch of rigs, and the board's counts."""
 
 import math
 
@@ -61,7 +61,7 @@ class Imu:
 
 
 class Ranger:
-    """It is given the ball's place once every `period_s`, and gives it back late, held and noisy."""
+    """It takes the ball's place once every `period_s`, and gives it back late, held and noisy."""
 
     def __init__(self, sensor: DistanceSensor, rigs: int, period_s: float) -> None:
         self._sensor, self._period_s = sensor, period_s

@@ -103,7 +103,7 @@ class DesignPlant:
 
     @cached_property
     def catching_up(self) -> Floats:
-        """What is added to each goal for each unit of its error. A goal of speed makes up its lag."""
+        """What is added to each goal for a unit of its error. A goal of speed makes up its lag."""
         goals, sensed = self.task.goals.values(), set(self.sensed)
         rates = [
             CATCHING_UP_PER_S if sensed >= set(goal.joints) else BLINDLY_PER_S for goal in goals

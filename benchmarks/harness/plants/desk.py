@@ -22,7 +22,7 @@ IDENTITIES = (0x68, 0x68, 0x70, 0x98)
 
 
 def balancer_folder(folder, truth):
-    """The template, with what a user reads off the parts: the wheels' size, and the motors' kind."""
+    """The template, with what a user reads off the parts: the wheels' size and the motors' kind."""
     toml = rig_folder(folder, template="balancer") / "rig.toml"
     text = toml.read_text().replace("= 0.065", f"= {truth.wheel_diameter_m:g}")
     text = text.replace("supply_v = 12", f"supply_v = {truth.supply_v:g}")

@@ -110,7 +110,7 @@ class Settings(Config, frozen=True):
             ):
                 raise ValueError(
                     "a rig on wheels needs two motors, the left one first, on joints that have a "
-                    "wheel_diameter_m; and two joints with an mpu6050, for its pitch and its heading"
+                    "wheel_diameter_m; and two joints with an mpu6050, for its pitch and heading"
                 )
             if (
                 len({bool(joint.duty) for joint in driven})
