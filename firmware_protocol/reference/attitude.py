@@ -23,7 +23,7 @@ DRIFT_SHIFT = 10  # the bias follows four times as slowly again, so that the two
 MAX_BIAS = 4000  # 60 degrees a second
 REST_BAND, REST_SHIFT = 66, 8  # within a degree a second, for two to this power of readings
 STALE_MS = 40  # for which no reading may be missing, or the same. Its noise changes every one
-WAKING_MS = 250
+WAKING_MS = 250  # more, for the first
 # A rig that was lifted has been set down after such a bump or tilt, once its wheels have stopped.
 BUMP, TIPPED, SPINNING_DOWN_MS = ONE_G // 7, ONE_G // 4, 1000
 WEIGHT_FILTER_SHIFT = 6
@@ -102,7 +102,7 @@ class Attitude(TiltFilter):
         force, rate = tuple(sample.values[:3]), tuple(sample.values[3:])
         if sample.fault or (force, rate) == (self.last.force, self.last.rate):
             return
-        self.last, self._stale_ms = Inertia(sample.identity, force, rate), min(self._stale_ms, 0)
+        self.last, self._stale_ms = Inertia(sample.identity, force, rate), 0
         pairs = zip(self._axes, (force, force, rate, rate), strict=True)
         readings = [clip(sum(map(mul, *pair)) >> AXIS_SHIFT, -32767, 32767) for pair in pairs]
         self._watch_for_rest(readings[2:], running)

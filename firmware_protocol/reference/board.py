@@ -110,9 +110,8 @@ class Board:
         for m, stepper in self._steppers.items():
             outputs[m] = stepper.rate
         outputs = [-o if m.reversed else o for o, m in zip(outputs, self._motors, strict=True)]
-        if self._estimates.reckoned:
-            for m, pulse_us in self._estimates.pulses_us(self._motors).items():
-                outputs[m] = pulse_us
+        for m, pulse_us in self._estimates.pulses_us.items():
+            outputs[m] = pulse_us
         return outputs
 
     @property
@@ -166,6 +165,8 @@ class Board:
             self._phases[m] += -stepper.rate if self._motors[m].reversed else stepper.rate
         if self._estimates.reckoned:
             self._estimates.reckon(self._duties, self._guard_configs)
+            if self.status != Status.FAULT:
+                self._estimates.aim_servos(self._motors)
 
     def trip(self, fault: Fault, culprit: int = 0) -> None:
         """The one way into a fault. The first is kept, unless a reset would hide a graver one."""
@@ -276,9 +277,9 @@ class Board:
     def _run_policy(self) -> None:
         runner, pairs = self._runner, zip(self._counts, self._joints, strict=True)
         if self._since_tick_ms == 0:
-            dead = runner.step([wrap(count - joint.centre, 32) for count, joint in pairs])
-            if dead is not None:
-                self.trip(Fault.FROZEN_ENCODER, dead)
+            runner.step([wrap(count - joint.centre, 32) for count, joint in pairs])
+        if self._since_tick_ms == runner.acting_ms and runner.dead is not None:
+            self.trip(Fault.FROZEN_ENCODER, runner.dead)
         if self._since_tick_ms == runner.delay_ms and self.status == Status.ARMED:
             self._targets = list(runner.duties)
 

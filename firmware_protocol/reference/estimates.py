@@ -21,6 +21,7 @@ class Estimates:
         }
         self._sums = dict.fromkeys(self.reckoned, 0)
         self._servos = dict.fromkeys(wiring.servos, reckoning.UNSET_SERVO)
+        self.pulses_us = dict.fromkeys(wiring.servos, 0)  # which is none
         self._joint_count = len(wiring.joints)
         self._has_axes = self.pulsing = False  # no servo is moved until the board is first armed
 
@@ -82,9 +83,7 @@ class Estimates:
                 reckoning.within_range(total, self._servos[m]) if m in self._servos else total
             )
 
-    def pulses_us(self, motors: Sequence[messages.ConfigureMotor]) -> dict[int, int]:
-        """For each servo; 0 while it is to have none."""
-        return {
-            m: reckoning.pulse_us(self._sums[m], config, bool(motors[m].reversed)) * self.pulsing
-            for m, config in self._servos.items()
-        }
+    def aim_servos(self, motors: Sequence[messages.ConfigureMotor]) -> None:
+        """Every millisecond but in a fault, in which not even a new configuration may move one."""
+        for m, config in self._servos.items() if self.pulsing else ():
+            self.pulses_us[m] = reckoning.pulse_us(self._sums[m], config, bool(motors[m].reversed))

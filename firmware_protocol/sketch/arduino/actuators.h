@@ -71,7 +71,7 @@ static void serve_servos() {
     static uint8_t served_ms, turn;
     const uint8_t slot_ms = SERVO_FRAME_MS / MAX_MOTORS;
     if ((uint8_t)(now_ms - served_ms) < slot_ms) return;
-    served_ms += slot_ms;
+    served_ms = now_ms;  // making up for a late turn would bunch the pulses
     turn = (turn + 1) % MAX_MOTORS;
 #define PULSE(m, pin) \
     if (turn == m) servo_pulse(m, pin);

@@ -1,4 +1,5 @@
-// A driver supplies NAME_write(duty, channels..., pins...) and NAME_make_safe(channels..., pins...).
+// A driver supplies NAME_write(duty, channels..., pins...) and NAME_make_safe(channels...,
+// pins...).
 #include "actuators.h"
 
 #include "../generated/actuator_drivers.h"

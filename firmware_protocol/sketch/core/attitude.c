@@ -33,10 +33,11 @@ void attitude_boot(void) {
 }
 
 bool attitude_configure(const ConfigureImu *config) {
-    bool sound = magnitude(config->pitch_bias) <= MAX_BIAS && magnitude(config->yaw_bias) <= MAX_BIAS;
+    bool sound = magnitude(config->pitch_bias) <= MAX_BIAS;
+    sound &= magnitude(config->yaw_bias) <= MAX_BIAS;
     for (uint8_t i = 0; i < AXES; i++) {
-        sound &= magnitude(config->forward[i]) <= AXIS_ONE && magnitude(config->left[i]) <= AXIS_ONE &&
-                 magnitude(config->up[i]) <= AXIS_ONE;
+        sound &= magnitude(config->forward[i]) <= AXIS_ONE &&
+                 magnitude(config->left[i]) <= AXIS_ONE && magnitude(config->up[i]) <= AXIS_ONE;
     }
     if (!sound) return false;
     for (uint8_t i = 0; i < AXES; i++) {
@@ -45,7 +46,8 @@ bool attitude_configure(const ConfigureImu *config) {
         attitude.up[i] = config->up[i];
     }
     attitude.rested = 0;
-    set_biases((int32_t)config->pitch_bias * TURN_PER_RATE, (int32_t)config->yaw_bias * TURN_PER_RATE);
+    set_biases((int32_t)config->pitch_bias * TURN_PER_RATE,
+               (int32_t)config->yaw_bias * TURN_PER_RATE);
     return true;
 }
 
@@ -76,7 +78,8 @@ static void sense(int16_t forward, int16_t up, const int16_t rates[2], bool runn
         attitude.pitch_bias = bounded(bias, (int32_t)MAX_BIAS * TURN_PER_RATE << DRIFT_SHIFT);
     }
     int32_t pull = (int32_t)error * (int16_t)(running ? RUNNING_PULL : RESTING_PULL);
-    attitude.pitch_step = (int32_t)rates[0] * TURN_PER_RATE - (attitude.pitch_bias >> DRIFT_SHIFT) + pull;
+    int32_t unbiased = (int32_t)rates[0] * TURN_PER_RATE - (attitude.pitch_bias >> DRIFT_SHIFT);
+    attitude.pitch_step = unbiased + pull;
     attitude.heading_step = (int32_t)rates[1] * TURN_PER_RATE - attitude.yaw_bias;
 }
 
@@ -85,11 +88,13 @@ void attitude_take(const ImuSample *sample, bool running) {
     Inertia *last = &attitude.last;
     attitude.error = sample->fault ? sample->fault : FAULT_FROZEN_SENSOR;
     bool changed = false;
-    for (uint8_t i = 0; i < AXES; i++) changed |= force[i] != last->force[i] || rate[i] != last->rate[i];
+    for (uint8_t i = 0; i < AXES; i++) {
+        changed |= force[i] != last->force[i] || rate[i] != last->rate[i];
+    }
     if (sample->fault || !changed) return;
     for (uint8_t i = 0; i < AXES; i++) last->force[i] = force[i], last->rate[i] = rate[i];
     last->identity = sample->identity;
-    if (attitude.stale_ms > 0) attitude.stale_ms = 0;
+    attitude.stale_ms = 0;
     int16_t rates[2] = {along(attitude.left, rate), along(attitude.up, rate)};
     watch_for_rest(rates, running);
     int16_t forward = along(attitude.forward, force), up = along(attitude.up, force);

@@ -205,7 +205,8 @@ static void report(void) {
     state.status = board.status;
     state.fault = board.fault;
     state.culprit = board.culprit;
-    state.inputs = board.inputs | (is_braking() ? BRAKING_BIT : 0) | (is_carried() ? CARRIED_BIT : 0);
+    state.inputs = board.inputs | (is_braking() ? BRAKING_BIT : 0);
+    if (is_carried()) state.inputs |= CARRIED_BIT;
     state.reply_ms = board.reply_ms;
     state.bad_frames = codec_bad_frames();
     for (uint8_t j = 0; j < JOINTS; j++) {

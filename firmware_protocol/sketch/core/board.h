@@ -30,7 +30,7 @@ void board_trip(Fault fault, uint8_t culprit);
 bool board_driving(void);
 int16_t board_output(uint8_t motor);
 
-// A stepper's pulses a millisecond, as wired, times 2^RATE_SHIFT. The board ramps that down by itself
+// A stepper's pulses a millisecond, as wired, times 2^RATE_SHIFT. The board ramps that down
 // when it is not armed. If the port cannot ask, it must do so, by the slowing in each millisecond.
 int32_t board_step_rate(uint8_t motor);
 int32_t board_step_slowing(uint8_t motor);

@@ -11,6 +11,7 @@ uint32_t racing_speed;
 static RangeTracker ranges[JOINTS];
 static ConfigureServo servos[MOTORS];
 static int32_t sums[MOTORS];
+static uint16_t pulses_us[MOTORS];
 static bool has_axes, pulsing;
 
 void estimates_boot(void) {
@@ -77,7 +78,8 @@ void estimates_complete(Sample *sample) {
     }
     for (uint8_t m = 0; DUTY_JOINTS && m < MOTORS; m++) {
         uint8_t j = board.motors[m].joint;
-        if (IS_OF(DUTY_JOINTS, j)) sample->counts[j] = (uint16_t)((uint32_t)sums[m] >> DUTY_SUM_SHIFT);
+        if (!IS_OF(DUTY_JOINTS, j)) continue;
+        sample->counts[j] = (uint16_t)((uint32_t)sums[m] >> DUTY_SUM_SHIFT);
     }
 }
 
@@ -87,9 +89,17 @@ void estimates_watch(void) {
     }
     for (uint8_t j = 0; j < JOINTS; j++) {
         if (!IS_OF(RANGE_JOINTS, j)) continue;
-        Fault fault = range_fault(&ranges[j], board.joints[ranges[j].config.carrier].count, is_running());
+        int32_t tilt = board.joints[ranges[j].config.carrier].count;
+        Fault fault = range_fault(&ranges[j], tilt, is_running());
         if (fault) board_trip(fault, j);
     }
+}
+
+static uint16_t pulse_us(uint8_t m) {
+    int32_t offset_us = (sums[m] >> DUTY_SUM_SHIFT) * (int32_t)servos[m].gain >> SERVO_SHIFT;
+    int32_t us = servos[m].level_us + (board.motors[m].config.reversed ? -offset_us : offset_us);
+    if (us < SHORTEST_PULSE_US) return SHORTEST_PULSE_US;
+    return us > LONGEST_SERVO_US ? LONGEST_SERVO_US : (uint16_t)us;
 }
 
 void estimates_reckon(void) {
@@ -99,7 +109,9 @@ void estimates_reckon(void) {
         int16_t backwards = (int16_t)motor->guards.backwards_band;
         int16_t wasted = clip(motor->duty, -backwards, (int16_t)motor->guards.forwards_band);
         sums[m] = wrapped_sum(sums[m], motor->duty - wasted);
-        if (IS_OF(SERVOS, m)) sums[m] = within_range(sums[m], &servos[m]);
+        if (!IS_OF(SERVOS, m)) continue;
+        sums[m] = within_range(sums[m], &servos[m]);
+        if (pulsing && board.status != STATUS_FAULT) pulses_us[m] = pulse_us(m);
     }
 }
 
@@ -107,9 +119,4 @@ void estimates_report(void) {
     if (PITCH_JOINTS && !is_running()) codec_send(&attitude.last, sizeof attitude.last);
 }
 
-uint16_t board_pulse_us(uint8_t m) {
-    if (!SERVOS || !pulsing) return 0;
-    int32_t offset_us = (sums[m] >> DUTY_SUM_SHIFT) * (int32_t)servos[m].gain >> SERVO_SHIFT;
-    int32_t us = servos[m].level_us + (board.motors[m].config.reversed ? -offset_us : offset_us);
-    return us < SHORTEST_PULSE_US ? SHORTEST_PULSE_US : us > LONGEST_SERVO_US ? LONGEST_SERVO_US : (uint16_t)us;
-}
+uint16_t board_pulse_us(uint8_t m) { return SERVOS ? pulses_us[m] : 0; }

@@ -114,7 +114,9 @@ static bool stalled(uint32_t *strain, const Motor *motor) {
 
 static bool raced(void) {
     uint32_t speeds = 0;
-    for (uint8_t m = 0; m < MOTORS; m++) speeds += magnitude(board.joints[board.motors[m].joint].speed);
+    for (uint8_t m = 0; m < MOTORS; m++) {
+        speeds += magnitude(board.joints[board.motors[m].joint].speed);
+    }
     bool racing = speeds >= racing_speed;
     if (racing ? racing_ms < LIFTED_MS : racing_ms > 0) racing_ms += racing ? 1 : -1;
     return racing_ms == LIFTED_MS;

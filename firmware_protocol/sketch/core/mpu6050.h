@@ -3,15 +3,15 @@
 
 #include "board.h"
 
-enum { MPU_CONFIG = 0x1A, MPU_DATA = 0x3B, MPU_POWER = 0x6B, MPU_IDENTITY = 0x75 };
-enum { MPU_DATA_BYTES = 14 };  // the force, the temperature and the rate, which one burst keeps together
+enum { MPU_DIVIDER = 0x19, MPU_DATA = 0x3B, MPU_POWER = 0x6B, MPU_IDENTITY = 0x75 };
+enum { MPU_DATA_BYTES = 14 };  // force, temperature and rate, which one burst keeps together
 
 // It starts asleep. This wakes it, on the gyro's clock.
 #define MPU_AWAKE 0x01
-// From MPU_CONFIG on: a filter at 42 Hz, 500 degrees a second, 4 g, and that filter for an
-// MPU6500's accelerometer, which has its own.
-#define MPU_SETTINGS 0x03, 0x08, 0x08, 0x03
-enum { MPU_SETTING_BYTES = 4, MPU_CHECKED_BYTES = 3 };  // an MPU6050 need not keep the last
+// From MPU_DIVIDER on: 1 kHz, whatever an earlier sketch has left there; a filter at 42 Hz; 500
+// degrees a second; 4 g; and that filter for an MPU6500's accelerometer, which has its own.
+#define MPU_SETTINGS 0x00, 0x03, 0x08, 0x08, 0x03
+enum { MPU_SETTING_BYTES = 5, MPU_CHECKED_BYTES = 4 };  // an MPU6050 need not keep the last
 
 // One transfer is made in each IMU_PERIOD_MS. After any failure they begin again from the first.
 enum { MPU_WAKING, MPU_SETTING, MPU_CHECKING, MPU_IDENTIFYING, MPU_READING };
@@ -26,11 +26,11 @@ static inline void mpu_prepare(uint8_t stage, MpuTransfer *transfer) {
     transfer->from = stage == MPU_READING       ? MPU_DATA
                      : stage == MPU_WAKING      ? MPU_POWER
                      : stage == MPU_IDENTIFYING ? MPU_IDENTITY
-                                                : MPU_CONFIG;
+                                                : MPU_DIVIDER;
     transfer->writes = stage == MPU_WAKING ? 1 : stage == MPU_SETTING ? MPU_SETTING_BYTES : 0;
-    transfer->reads = stage == MPU_READING    ? MPU_DATA_BYTES
-                      : stage == MPU_CHECKING ? MPU_CHECKED_BYTES
-                                              : stage == MPU_IDENTIFYING;
+    transfer->reads = stage == MPU_IDENTIFYING;
+    if (stage == MPU_CHECKING) transfer->reads = MPU_CHECKED_BYTES;
+    if (stage == MPU_READING) transfer->reads = MPU_DATA_BYTES;
     for (uint8_t i = 0; i < transfer->writes; i++) {
         transfer->bytes[i] = stage == MPU_WAKING ? MPU_AWAKE : settings[i];
     }

@@ -46,7 +46,8 @@ Fault range_fault(RangeTracker *tracker, int32_t tilt, bool running) {
     const ConfigureRange *config = &tracker->config;
     bool at_end = (tilt > 0 ? tracker->count : -tracker->count) >= (int32_t)config->end;
     if (tracker->steep_ms < STEEP_MS) tracker->steep_ms++;
-    if (!running || !config->steep || magnitude(tilt) < config->steep || at_end) tracker->steep_ms = 0;
+    bool is_steep = config->steep && magnitude(tilt) >= config->steep;
+    if (!running || !is_steep || at_end) tracker->steep_ms = 0;
     if (tracker->silences == SILENT_PINGS) return FAULT_NO_SENSOR;
     if (running && tracker->lost_ms == config->lost_ms) return FAULT_OUT_OF_RANGE;
     return tracker->steep_ms == STEEP_MS ? FAULT_FROZEN_SENSOR : FAULT_NONE;

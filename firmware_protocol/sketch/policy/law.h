@@ -205,7 +205,8 @@ static void read_inputs(void) {
     int16_t lean = 0, *readings = registers + READINGS;
     for (uint8_t i = 0; i < INPUTS; i++) registers[i] = (int16_t)((int16_t)history[i] - HALF_TURN);
     for (uint8_t m = 0; m < POISE_MOTORS; m++) {
-        int16_t last = (int16_t)(duty_of(m, (int16_t)sources[FIRST_ACTION + m]) * (1 << DUTY_SHIFT));
+        int16_t action = (int16_t)sources[FIRST_ACTION + m];
+        int16_t last = (int16_t)(duty_of(m, action) * (1 << DUTY_SHIFT));
         registers[ACTED + m] = (int16_t)(last - about_zero(last, drives[m].wasted[last >= 0]));
         last_duties[m] = last;
     }

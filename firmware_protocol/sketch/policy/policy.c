@@ -238,7 +238,8 @@ uint8_t poise_act(int16_t duties[POISE_MOTORS]) {
     int16_t overdue_ms = (int16_t)((int16_t)still_ms[stillest] - PROBE_STILL_MS);
     int16_t probe = (int16_t)within(overdue_ms * PROBE_RAMP_PER_MS, 0, PROBE_PEAK);
     for (uint8_t m = 0; m < POISE_MOTORS; m++) {
-        int16_t inwards = sources[motor_terms[m].joint * JOINT_SOURCES] > 0 ? (int16_t)-probe : probe;
+        int32_t position = sources[motor_terms[m].joint * JOINT_SOURCES];
+        int16_t inwards = position > 0 ? (int16_t)-probe : probe;
         int16_t action = probe ? inwards : chosen[m];
         sources[FIRST_ACTION + m] = action;
         duties[m] = duty_of(m, action);

@@ -5,7 +5,7 @@
 enum { AS5600_ADDRESS = 0x36, AS5600_CONF = 0x07, AS5600_STATUS = 0x0B };
 enum { FASTEST_FILTER = 0x03, MAGNET_FOUND = 0x20 };
 // A transfer writes CONF, or reads STATUS and the two bytes of RAW ANGLE that follow it.
-enum { SEND_ADDRESS, SEND_REGISTER, WRITE_OR_RESTART, END_OR_ADDRESS, ASK, STATUS, HIGH_BYTE, LAST };
+enum { SEND_ADDRESS, SEND_REGISTER, WRITE_OR_RESTART, END_OR_ADDRESS, ASK, STATUS, HIGH_BYTE };
 
 static volatile uint16_t magnet_reading = READING_PENDING;
 static volatile uint8_t bus_stage;

@@ -8,7 +8,8 @@
 #include "../pin.h"
 
 enum { BUS_HZ_DIVISOR = 12 };  // 400 kHz
-enum { BUS_GO = 1 << TWINT | 1 << TWEN | 1 << TWIE, BUS_STOP = 1 << TWINT | 1 << TWEN | 1 << TWSTO };
+enum { BUS_GO = 1 << TWINT | 1 << TWEN | 1 << TWIE };
+enum { BUS_STOP = 1 << TWINT | 1 << TWEN | 1 << TWSTO };
 
 INLINE bool is_refusal(uint8_t outcome) {
     return outcome == TW_MT_SLA_NACK || outcome == TW_MT_DATA_NACK || outcome == TW_MR_SLA_NACK;
