@@ -54,7 +54,10 @@ def check_budget(program: Program, rig: Rig) -> None:
 
 def what_would(shape: Shape, rig: Rig) -> str:
     if shape.law:
-        return "Lower the joints' max_speed keys or the rate, use a faster board, or use a host."
+        return (
+            "Lower the joints' max_speed keys or the rate, put encoders on pins that have "
+            "interrupts, give steppers coarser microsteps, use a faster board, or use a host."
+        )
     if hidden := budget_of(rig.settings).largest_hidden(shape):
         return (
             f"Hidden layers of {hidden[0]} and {hidden[1]} would; "

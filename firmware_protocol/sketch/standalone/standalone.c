@@ -9,6 +9,12 @@
 #include "moves.h"
 #include "spans.h"
 
+#if defined(__FLASH) && !defined(__STRICT_ANSI__)  // an AVR would copy other constants to its RAM
+#define TABLE static const __flash
+#else
+#define TABLE static const
+#endif
+
 enum { DEBOUNCE_MS = 30, STILL_MS = 2000, STILL_BANDS = 4, FLASH_BIT = 128 };
 
 static enum { IDLE, AWAITING_REST, HOMING, AWAITING_HOLD, RUNNING, BRAKING, RESTING } phase;
@@ -39,9 +45,9 @@ static bool pressed(void) {
 }
 
 static void configure(void) {
-    static const ConfigureJoint joints[] = JOINT_CONFIGS_TABLE;
-    static const ConfigureMotor motors[] = MOTOR_CONFIGS_TABLE;
-    static const ConfigureGuards guards[] = GUARD_CONFIGS_TABLE;
+    TABLE ConfigureJoint joints[] = JOINT_CONFIGS_TABLE;
+    TABLE ConfigureMotor motors[] = MOTOR_CONFIGS_TABLE;
+    TABLE ConfigureGuards guards[] = GUARD_CONFIGS_TABLE;
     for (uint8_t j = 0; j < JOINTS; j++) board.joints[j].config = joints[j];
     for (uint8_t m = 0; m < MOTORS; m++) {
         board.motors[m].config = motors[m];
@@ -49,32 +55,35 @@ static void configure(void) {
     }
 }
 
-static void configure_devices(void) {
+// Not inlined, or its requests would stay on the stack of the main loop for good.
+__attribute__((noinline)) static void configure_devices(void) {
 #if PITCH_JOINTS
     estimates_configure(&(ToBoard){.configure_imu = IMU_CONFIG_TABLE});
 #endif
 #if RANGE_JOINTS
-    static const ConfigureRange ranges[] = RANGE_CONFIGS_TABLE;
+    TABLE ConfigureRange ranges[] = RANGE_CONFIGS_TABLE;
     for (uint8_t r = 0; r < sizeof ranges / sizeof *ranges; r++) {
         estimates_configure(&(ToBoard){.configure_range = ranges[r]});
     }
 #endif
 #if SERVOS
-    static const ConfigureServo servos[] = SERVO_CONFIGS_TABLE;
+    TABLE ConfigureServo servos[] = SERVO_CONFIGS_TABLE;
     for (uint8_t s = 0; s < sizeof servos / sizeof *servos; s++) {
         estimates_configure(&(ToBoard){.configure_servo = servos[s]});
     }
 #endif
 #if ABSOLUTE_JOINTS
-    static const ConfigureSensor sensors[] = SENSOR_CONFIGS_TABLE;
+    TABLE ConfigureSensor sensors[] = SENSOR_CONFIGS_TABLE;
     for (uint8_t s = 0; s < sizeof sensors / sizeof *sensors; s++) {
-        angle_configure(&trackers[sensors[s].index], &sensors[s]);
+        ConfigureSensor sensor = sensors[s];
+        angle_configure(&trackers[sensor.index], &sensor);
     }
 #endif
 #if STEPPERS
-    static const ConfigureStepper steppers[] = STEPPER_CONFIGS_TABLE;
+    TABLE ConfigureStepper steppers[] = STEPPER_CONFIGS_TABLE;
     for (uint8_t s = 0; s < sizeof steppers / sizeof *steppers; s++) {
-        stepping_configure(&steppings[steppers[s].index], &steppers[s]);
+        ConfigureStepper stepper = steppers[s];
+        stepping_configure(&steppings[stepper.index], &stepper);
     }
 #endif
 }
@@ -161,10 +170,16 @@ static void run(void) {
     enter(RUNNING);
 }
 
+// One that starts whenever it is stood up may have no button, so it only lets its steppers cool.
+static void give_up(void) {
+    hold_steppers(false);
+    if (!(ATTENDED && AUTOSTART)) phase = IDLE;
+}
+
 static void carry_on(void) {
     if (phase_ms < UINT16_MAX) phase_ms++;
     bool waiting = phase == AWAITING_REST || phase == AWAITING_HOLD;
-    if (waiting && ++waited_ms > OPERATOR_TIMEOUT_MS) phase = IDLE;
+    if (waiting && ++waited_ms > OPERATOR_TIMEOUT_MS) give_up();
     switch (phase) {
         case AWAITING_REST:
             if (at_rest()) start();

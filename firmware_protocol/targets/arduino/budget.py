@@ -4,14 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from firmware_protocol.onboard.program import MAX_WIDTH
+from firmware_protocol.protocol.wiring import Estimate
+from firmware_protocol.reference.attitude import IMU_PERIOD_MS
+from firmware_protocol.reference.reckoning import LONGEST_SERVO_US, SERVO_FRAME_MS
 from firmware_protocol.targets.arduino.cores import Core
-from firmware_protocol.targets.avr.budget import MAX_BUSY_SHARE, AvrBudget
+from firmware_protocol.targets.avr.budget import MAX_BUSY_SHARE, USUAL_GUARD_SHARE, AvrBudget
+from firmware_protocol.targets.avr.chips import CLOCK_HZ
 from firmware_protocol.targets.budget import Budget, Shape
 
 MAX_STEP_MS = 2.0  # for which the guards must wait
 PORT_CYCLES, PORT_RAM_BYTES = 2000, 250  # on an AVR, beyond those of its own target
 EDGE_COST = 1.4  # of its handler, against that target's
 WIRE_CYCLES, WIRE_RAM_BYTES = 5000, 220
+CONVERSION_CYCLES, IMU_CYCLES = 3500, 7500
 # Generous for any 32-bit chip: a Cortex-M0+ has the slowest loop, of about 10 cycles a weight.
 CYCLES_PER_WEIGHT, CYCLES_PER_NEURON, OTHER_CYCLES, INTERRUPT_SHARE = 16, 100, 15_000, 0.4
 
@@ -26,11 +31,24 @@ class PortOnAvrBudget(AvrBudget):
         """The sensors that the main loop waits for."""
         return self._absolute + len(self.wiring.custom)
 
+    @property
+    def _port_cycles(self) -> int:
+        return PORT_CYCLES + CONVERSION_CYCLES * len(self.wiring.estimated(Estimate.RANGE))
+
     def step_cycles(self, shape: Shape) -> int:
-        return super().step_cycles(shape) + PORT_CYCLES + WIRE_CYCLES * self._waits
+        waiting = WIRE_CYCLES * self._waits + IMU_CYCLES * bool(self.wiring.imu)
+        return super().step_cycles(shape) + self._port_cycles + waiting
+
+    def busy_share(self, shape: Shape) -> float:
+        """It leaves out the user's own code, whose time is not known."""
+        own = USUAL_GUARD_SHARE * (self._port_cycles + WIRE_CYCLES * self._absolute)
+        own += IMU_CYCLES * bool(self.wiring.imu) / IMU_PERIOD_MS
+        pulsing = len(self.wiring.servos) * LONGEST_SERVO_US / SERVO_FRAME_MS / 1000
+        return super().busy_share(shape) + pulsing + 1000 * own / CLOCK_HZ
 
     def ram_bytes(self, shape: Shape) -> int:
-        return super().ram_bytes(shape) + PORT_RAM_BYTES + WIRE_RAM_BYTES * bool(self._waits)
+        wire = WIRE_RAM_BYTES * bool(self._waits or self.wiring.imu)
+        return super().ram_bytes(shape) + PORT_RAM_BYTES + wire
 
 
 @dataclass(frozen=True)

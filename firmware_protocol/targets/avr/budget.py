@@ -16,6 +16,7 @@ MAX_STEP_CYCLES = CLOCK_HZ // 500  # 2 ms, for which the guards must wait
 SPARE_RAM_BYTES = 256
 STACK_BYTES = 200
 MAX_BUSY_SHARE = 0.7  # of a period, so that the guards catch up before the next
+USUAL_GUARD_SHARE = 0.63  # of their time in the busiest millisecond
 
 
 def slot_cycles(pulses_us: Sequence[int]) -> int:
@@ -61,7 +62,7 @@ class AvrBudget(Budget):
         own = 2200 + 800 * len(wiring.joints) + 1000 * len(wiring.motors)
         own += 200 * sum(len(motor.followers) for motor in wiring.motors)
         own += 1500 * (self._absolute + len(wiring.estimated(Estimate.RANGE)))
-        return own + 700 * len(self._pulses_us) + 2500 * bool(wiring.imu)
+        return own + 700 * len(self._pulses_us) + 3500 * bool(wiring.imu)
 
     def _stage_cycles(self, shape: Shape) -> list[int]:
         weights = shape.law.costs_in_weights if shape.law else (0, shape.weights, 0)
@@ -79,21 +80,37 @@ class AvrBudget(Budget):
         own = self._guard_cycles + (max(stages) if shape.staged else sum(stages))
         return round(own / self._spare_share)
 
+    def busy_share(self, shape: Shape) -> float:
+        """Roughly, of the processor's time. Beyond 1, samples pile up until the watchdog bites."""
+        own = USUAL_GUARD_SHARE * self._guard_cycles
+        own += sum(self._stage_cycles(shape)) / self.period_ms
+        return 1 - self._spare_share + 1000 * own / CLOCK_HZ
+
     def step_ms(self, shape: Shape) -> float:
         return round(1000 * self.step_cycles(shape) / CLOCK_HZ, 2)
 
     def ram_bytes(self, shape: Shape) -> int:
         """With the stack at its deepest."""
-        joints, motors = len(self.wiring.joints), len(self.wiring.motors)
-        own = 2 * shape.depth * shape.channels + 4 * max(shape.widths) + 24 * shape.goals
-        own += 90 * joints * bool(self._absolute) + 80 * motors * any(self._pulses_us)
-        return 490 + 200 * joints + 70 * motors + own + STACK_BYTES
+        wiring, law = self.wiring, shape.law
+        own = 2 * shape.depth * shape.channels + 26 * shape.goals
+        if law:
+            own += 2 * (shape.channels + len(law.readings)) + 8 * len(law.followed)
+            own += 12 * len(law.drives) + (2 * len(law.swing.table[0]) if law.swing else 0)
+        else:
+            own += 4 * max(shape.widths)
+        # What one joint or motor of a kind needs is kept for all.
+        joint = 150 + 60 * bool(self._absolute) + 45 * bool(wiring.estimated(Estimate.RANGE))
+        motor = 70 + 55 * any(self._pulses_us) + 15 * bool(wiring.servos)
+        own += joint * len(wiring.joints) + motor * len(wiring.motors) + 80 * bool(wiring.imu)
+        return 430 + own + STACK_BYTES
 
     def problems(self, shape: Shape) -> Iterator[str]:
         board, most_ram = self.wiring.board, CHIPS[self.wiring.board].ram_bytes - SPARE_RAM_BYTES
         if (cycles := self.step_cycles(shape)) > self.most_cycles or max(shape.widths) > MAX_WIDTH:
             ms, most_ms = (1000 * n / CLOCK_HZ for n in (cycles, self.most_cycles))
             yield f"a step would take {ms:.1f} ms on the {board}, which allows {most_ms:g}"
+        elif shape.staged and (share := self.busy_share(shape)) > 1:
+            yield f"its steps and the guards would take {share:.0%} of the {board}'s time"
         if (ram := self.ram_bytes(shape)) > most_ram:
             yield f"it needs {ram:,} bytes of RAM, and the {board} allows {most_ram:,}"
 
