@@ -21,6 +21,7 @@ void attachInterrupt(uint8_t pin, void (*handler)(), int mode);
 int analogRead(uint8_t pin);
 inline void analogReadResolution(int bits) { machine.analog_bits = bits; }
 inline uint32_t millis() { return machine.now_us / 1000; }
+inline uint32_t micros() { return spend(!machine.in_interrupt), machine.now_us; }
 inline void delayMicroseconds(uint32_t us) { spend(us); }
 inline void delay(uint32_t ms) { refuse_in_interrupt("delay"), spend(1000 * ms); }
 inline void yield() {}
@@ -37,21 +38,22 @@ struct SerialDouble {
 };
 inline SerialDouble Serial;
 
-// With an AS5600 on it. Each core's own way to set a timeout is in its WireDouble.
+// With an AS5600 or an MPU6050 on it. Each core's own way to set a timeout is in its WireDouble.
 struct WireBase {
+    WireBase() { registers[0x6B] = 0x40; }  // an MPU6050 starts asleep
     void begin() {}
     void end() {}
     void setClock(uint32_t hz) { byte_us = 9000000 / hz; }
-    void beginTransmission(uint8_t) { written = 0; }
+    void beginTransmission(uint8_t to) { address = to, written = 0; }
     void write(uint8_t byte) {
-        written++ ? (void)(registers[pointer] = byte) : (void)(pointer = byte);
+        written++ ? (void)(registers[pointer++] = byte) : (void)(pointer = byte);
     }
     uint8_t endTransmission();
     uint8_t requestFrom(uint8_t address, uint8_t count);
     int read() { return registers[pointer++]; }
 
     uint32_t byte_us = 90, timeout_us = FOREVER;
-    uint8_t registers[256], pointer, written;
+    uint8_t registers[256], address, pointer, written;
 };
 
 #include CORE_DOUBLE

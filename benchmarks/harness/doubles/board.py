@@ -17,6 +17,9 @@ from types import SimpleNamespace
 from benchmarks.harness.emulator.board import encoder_edges
 from benchmarks.harness.emulator.bridges import Signal, bridge_of, every_driver
 from benchmarks.harness.emulator.chip import CYCLES_PER_MS
+from benchmarks.harness.emulator.peripherals import Echoes
+from firmware_protocol.reference import angles
+from firmware_protocol.reference.attitude import ImuSample
 from firmware_protocol.reference.stepping import RATE_SHIFT
 from firmware_protocol.targets.build import write_sources
 
@@ -34,6 +37,7 @@ DOUBLES = {
 }
 HOST_READS, LOOP_HANGS, INTERRUPTS_HANG, TIMER_STOPS = 1, 2, 4, 8
 RESET_STATUS = 3
+HIGH, HZ, STEPS, PULSES, PULSE_US = _WORDS = range(5)  # of each pin, in an answer
 _FLAGS = [
     "-Wall",
     "-Wextra",
@@ -86,7 +90,7 @@ class DoubleBoard:
     def __init__(self, wiring):
         self.wiring, self.flags, self.resets = wiring, HOST_READS, 0
         self._pins = [pin for _, pin in wiring.uses()]
-        self._answer = struct.Struct(f"<{3 * len(self._pins) + 1}iH")
+        self._answer = struct.Struct(f"<{len(_WORDS) * len(self._pins) + 1}iH")
         drivers = list(enumerate(joint.driver for joint in wiring.joints))
         self._encoders = {
             j: tuple(map(_number, d.pins.values())) for j, d in drivers if "b" in d.pins
@@ -95,6 +99,8 @@ class DoubleBoard:
             next((j for j, d in drivers if d.name == name), None)
             for name in ("as5600", "potentiometer")
         ]
+        self._sonars = {j: d.pins for j, d in drivers if "echo" in d.pins}
+        self.sonar, self._imu = Echoes(), ImuSample()
         self._heard, self._said = b"", b""
         self._positions, self._inputs = [(0, 0)] * len(drivers), 0
         self._boot()
@@ -114,6 +120,7 @@ class DoubleBoard:
 
     def _exchange(self, edges, readings):
         data = struct.pack("<5H", len(edges), len(self._heard), self.flags, *readings)
+        data += struct.pack("<7h", *self._imu.values, self._imu.identity)
         data += b"".join(struct.pack("<HBB", *edge) for edge in sorted(edges))
         self._process.stdin.write(data + self._heard)
         self._process.stdin.flush()
@@ -135,7 +142,14 @@ class DoubleBoard:
             for cycle, pin, level, _ in encoder_edges(pins, self._positions[j], positions[j]):
                 edges.append((1000 * cycle // CYCLES_PER_MS, pin, level))
         self._positions, self._inputs = positions, sample.inputs
-        self._exchange(edges, [0 if j is None else sample.counts[j] for j in self._readings])
+        for j, pins in self._sonars.items():
+            levels = self.sonar.levels(sample.counts[j], self.word(pins["trigger"], PULSES))
+            edges += [(us, _number(pins["echo"]), high) for us, high in levels]
+        on_bus, wiper = (0 if j is None else sample.counts[j] for j in self._readings)
+        self._imu = sample.imu or self._imu
+        if self._imu.fault:
+            on_bus = getattr(angles, f"READING_{self._imu.fault.name}")
+        self._exchange(edges, [on_bus, wiper])
 
     def receive(self, data):
         self._heard += data
@@ -145,11 +159,14 @@ class DoubleBoard:
         return said
 
     def signal(self, pin):
-        high, hz, _ = self._words[(at := 3 * self._pins.index(pin)) : at + 3]
+        high, hz = self.word(pin, HIGH), self.word(pin, HZ)
         return None if high < 0 else Signal(high / 1000, hz)
 
+    def word(self, pin, which, words=None):
+        return (words or self._words)[len(_WORDS) * self._pins.index(pin) + which]
+
     def _steps(self, driver, words):
-        return words[3 * self._pins.index(driver.pins["step"]) + 2]
+        return self.word(driver.pins["step"], STEPS, words)
 
     @property
     def bridges(self):
@@ -170,6 +187,8 @@ class DoubleBoard:
         if driver.steps:
             made = self._steps(driver, self._words) - self._steps(driver, self._words_before)
             return made << RATE_SHIFT
+        if driver.servo:
+            return self.word(driver.pins["pin"], PULSE_US)
         if driver.pwm:
             return bridge_of(driver, self.signal).duty
         return self._words[-1] * all(self.signal(pin).high for pin in driver.pins.values())

@@ -12,6 +12,7 @@ enum { NO_SENSOR = 4097, STUCK_BUS, NO_MAGNET, UART_BYTE_US = 87, RESET_STATUS =
 
 static struct {
     uint16_t edge_count, byte_count, flags, magnet, wiper;
+    uint16_t inertia[6], identity;
 } step;
 static struct Edge {
     uint16_t us;
@@ -22,7 +23,7 @@ static uint64_t step_began_us, next_byte_us, rose_at_us[PINS];
 static bool running;  // the timer has started, and with it the exchange of each millisecond
 static uint8_t received[1 << 16], unsent[1 << 12], sent[1 << 12];
 static uint16_t received_put, received_taken, sent_count;
-static int32_t steps[PINS];
+static int32_t steps[PINS], pulses[PINS], pulse_us[PINS];
 
 void refuse(bool wrong, const char *what) {
     if (wrong) fprintf(stderr, "the core does not allow this here: %s\n", what), exit(1);
@@ -57,7 +58,8 @@ static void tell_host() {
     auto tell = [](uint8_t number) {
         const PinState &pin = machine.pins[number];
         int32_t high = pin.modulated ? pin.duty : pin.output ? 1000 * pin.level : -1;
-        int32_t words[] = {high, pin.modulated && pin.duty % 1000 ? pin.hz : 0, steps[number]};
+        int32_t hz = pin.modulated && pin.duty % 1000 ? pin.hz : 0;
+        int32_t words[] = {high, hz, steps[number], pulses[number], pulse_us[number]};
         fwrite(words, sizeof words, 1, stdout);
     };
 #define TELL(pin) tell(pin);
@@ -150,6 +152,10 @@ void digitalWrite(uint8_t number, int level) {
         refuse(machine.now_us - rose_at_us[number] < POISE_LONGEST_PULSE_US, "a short pulse"); \
     }
     EACH_STEPPER(COUNT)
+    if (pin.level && !level) {
+        pulses[number]++;
+        pulse_us[number] = machine.now_us - rose_at_us[number];
+    }
     if (pin.level != !!level) rose_at_us[number] = machine.now_us;
     pin.level = level;  // which a timer that has the pin overrides
 }
@@ -210,13 +216,18 @@ uint8_t WireBase::endTransmission() {
         spend(100);
     }
     spend((1 + written) * byte_us);
-    return step.magnet == NO_SENSOR ? 2 : 0;
+    return step.magnet == NO_SENSOR || address != (POISE_IMU_ADDRESS ?: 0x36) ? 2 : 0;
 }
 
 uint8_t WireBase::requestFrom(uint8_t, uint8_t count) {
     registers[0x0B] = step.magnet == NO_MAGNET ? 0x13 : 0x67;
     registers[0x0C] = step.magnet >> 8 & 0x0F;
     registers[0x0D] = step.magnet;
+    for (int i = 0; i < 6 && registers[0x6B] != 0x40; i++) {
+        uint8_t *word = &registers[0x3B + 2 * (i + i / 3)];  // the temperature lies between
+        word[0] = step.inertia[i] >> 8, word[1] = step.inertia[i];
+    }
+    registers[0x75] = step.identity;
     spend((1 + count) * byte_us);
     return count;
 }

@@ -6,7 +6,7 @@ import struct
 from dataclasses import replace
 
 from benchmarks.harness.emulator import peripherals
-from benchmarks.harness.emulator.bridges import BridgeReader, is_driven_high, is_enabled
+from benchmarks.harness.emulator.bridges import BridgeReader, is_driven_high, is_enabled, signal_at
 from benchmarks.harness.emulator.chip import CYCLES_PER_MS, Chip, edge, flash_of
 from firmware_protocol.protocol.integers import wrap
 from firmware_protocol.protocol.wiring import CUSTOM
@@ -57,17 +57,17 @@ class EmulatedBoard:
         pins = CHIPS[self._name].pins
         self._encoders, self._wipers, self._magnetic, self._on_spi = {}, {}, None, None
         self.imu = wiring.imu and peripherals.Mpu6050(self.chip, wiring.imu.i2c_address)
-        self._sonars, self._servos = {}, {}
+        self.sonar, self.servos = None, {}
         for m, driver in wiring.servos.items():
-            channel = None if wiring.fqbn else CHIPS[self._name].channels[driver.pins["pin"]]
-            self._servos[m] = peripherals.Servo(self.chip, m, pins[driver.pins["pin"]], channel)
+            pin = driver.pins["pin"]
+            signal = functools.partial(signal_at, self.chip.registers, CHIPS[self._name], pin)
+            self.servos[m] = peripherals.Servo(self.chip, m, pins[pin], not wiring.fqbn and signal)
         for j, driver in enumerate(joint.driver for joint in wiring.joints):
             if not driver.fills_sample:
                 continue
             if "echo" in driver.pins:
-                self._sonars[j] = peripherals.HcSr04(
-                    self.chip, *map(pins.get, driver.pins.values())
-                )
+                self.sonar = peripherals.HcSr04(self.chip, *map(pins.get, driver.pins.values()))
+                self._echoed = j
             elif driver.i2c_address:
                 self._magnetic, self.as5600 = j, self.chip.add_i2c(driver.i2c_address)
                 self.as5600.answers = False  # until it has an angle to give
@@ -105,7 +105,7 @@ class EmulatedBoard:
         outputs = [bridge.duty for bridge in self._bridges.read()[: len(self.wiring.motors)]]
         for m, driver in self.drivers.items():
             outputs[m] = driver.steps - self._steps_before[m] << RATE_SHIFT
-        for m, servo in self._servos.items():
+        for m, servo in self.servos.items():
             outputs[m] = servo.pulse_us
         for m in self._on_shield:
             pwm, in1, in2 = map(self._shield_output, SHIELD_M1)
@@ -140,8 +140,8 @@ class EmulatedBoard:
         self._positions, self._inputs = positions, sample.inputs
         for j, channel in self._wipers.items():  # simavr takes 1023 for the supply, not 1024
             self.chip.set_analog(channel, -(-(sample.counts[j] // 4) * SUPPLY_MV // 1023))
-        for j, sonar in self._sonars.items():
-            edges += sonar.edges(sample.counts[j])
+        if self.sonar:
+            edges += self.sonar.edges(sample.counts[self._echoed])
         if sample.imu:
             self.imu.show(sample.imu)
         if self._magnetic is not None:

@@ -45,7 +45,7 @@ class BridgeReader:
     def read(self):
         state = self._state_of(self._registers)
         if state not in self._decoded:
-            signal = partial(_signal, self._registers, CHIPS[self._wiring.board])
+            signal = partial(signal_at, self._registers, CHIPS[self._wiring.board])
             self._decoded[state] = [bridge_of(driver, signal) for driver in self._drivers]
         return self._decoded[state]
 
@@ -72,11 +72,11 @@ def is_enabled(registers, board, driver):
     return not direction or output == driver.options[0]
 
 
-def bridge_of(driver, signal_at):
-    """`signal_at` gives a pin's Signal, or None while it floats."""
+def bridge_of(driver, signal_of):
+    """`signal_of` gives a pin's Signal, or None while it floats."""
     if not driver.pwm or driver.servo:
         return Bridge(0, "brake")
-    signals = {role: signal_at(pin) for role, pin in driver.pins.items()}
+    signals = {role: signal_of(pin) for role, pin in driver.pins.items()}
     if None in signals.values():
         return Bridge(0, "floating")
     high = {role: signal.high for role, signal in signals.items()}
@@ -100,7 +100,7 @@ def _port_bits(registers, pin):
     return registers[address + 1] >> pin.bit & 1, registers[address + 2] >> pin.bit & 1
 
 
-def _signal(registers, chip, name):
+def signal_at(registers, chip, name):
     direction, output = _port_bits(registers, chip.pins[name])
     if not direction:
         return None

@@ -10,8 +10,6 @@ CYCLES_PER_US = CYCLES_PER_MS // 1000
 POWER, ASLEEP, RANGES, DATA, WHO_AM_I = 0x6B, 0x40, 0x1B, 0x3B, 0x75
 SPARE_WATCHER = 3  # of the chip's four watchers of pulses
 BURST_US, NO_ECHO_US = 460, 38_000
-# Timer 1's control register, and for each of its pins the bit that connects it and its compare
-TCCR1A, CHANNELS = 0x80, {"A": (0x80, 0x88), "B": (0x20, 0x8A)}
 
 
 class Mpu6050:
@@ -39,38 +37,50 @@ class Mpu6050:
         registers[DATA : DATA + 14] = struct.pack(">7h", *words)
 
 
-class HcSr04:
-    def __init__(self, chip, trigger, echo):
-        self._triggers, self._echo = chip.add_driver(SPARE_WATCHER, trigger, echo), echo
+class Echoes:
+    """An HC-SR04's echo line. It stays low for READING_NO_SENSOR, as it does with no power."""
+
+    def __init__(self):
+        self.unplugged = False  # which leaves the line to the board's pull-up
+        self.no_echo_us = NO_ECHO_US  # clones take longer
         self._heard, self._reading, self._due = 0, ranging.READING_NO_ECHO, []
+        self._was_unplugged = False
+
+    def levels(self, reading, triggers):
+        """Each change in the next millisecond. The echo is of the last reading not pending."""
+        self._reading = self._reading if reading == angles.READING_PENDING else reading
+        answers = not (self._due or self.unplugged or self._reading == angles.READING_NO_SENSOR)
+        if self.unplugged != self._was_unplugged:
+            self._due, self._was_unplugged = [(0, self.unplugged)], self.unplugged
+        elif triggers != self._heard and answers:
+            is_heard = self._reading < angles.FULL_SCALE
+            long_us = self._reading * ranging.ECHO_US if is_heard else self.no_echo_us
+            self._due = [(BURST_US, True), (BURST_US + long_us, False)]
+        self._heard, now = triggers, [each for each in self._due if each[0] < 1000]
+        self._due = [(at_us - 1000, high) for at_us, high in self._due if at_us >= 1000]
+        return now
+
+
+class HcSr04(Echoes):
+    def __init__(self, chip, trigger, echo):
+        super().__init__()
+        self.triggers, self._echo = chip.add_driver(SPARE_WATCHER, trigger, echo), echo
         chip.run(0, edge(0, echo, False))
 
     def edges(self, reading):
-        """Those of the next millisecond. The echo is of the last reading that was not pending."""
-        self._reading = self._reading if reading == angles.READING_PENDING else reading
-        if self._triggers.steps != self._heard and self._reading != angles.READING_NO_SENSOR:
-            long_us = (
-                NO_ECHO_US
-                if self._reading >= angles.FULL_SCALE
-                else self._reading * ranging.ECHO_US
-            )
-            self._due = [(BURST_US, True), (BURST_US + long_us, False)]
-        self._heard, now = self._triggers.steps, [each for each in self._due if each[0] < 1000]
-        self._due = [(at_us - 1000, high) for at_us, high in self._due if at_us >= 1000]
-        return b"".join(edge(at_us * CYCLES_PER_US, self._echo, high) for at_us, high in now)
+        levels = self.levels(reading, self.triggers.steps)
+        return b"".join(edge(at_us * CYCLES_PER_US, self._echo, high) for at_us, high in levels)
 
 
 class Servo:
     """simavr makes no PWM here, so a timer's pulse is read from its registers."""
 
-    def __init__(self, chip, m, pin, channel):
-        self._registers, self._channel = chip.registers, channel
-        self._pulses = chip.add_driver(m, pin, pin)
+    def __init__(self, chip, m, pin, signal):
+        self.pulses, self._signal = chip.add_driver(m, pin, pin), signal
 
     @property
     def pulse_us(self):
-        if not self._channel:
-            return round(self._pulses.last_pulse_cycles / CYCLES_PER_US)
-        connected, compare = CHANNELS[self._channel.letter]
-        is_on = self._registers[TCCR1A] & connected
-        return struct.unpack_from("<H", self._registers, compare)[0] if is_on else 0
+        if not self._signal:
+            return round(self.pulses.last_pulse_cycles / CYCLES_PER_US)
+        signal = self._signal()
+        return round(1e6 * signal.high / signal.rate_hz) if signal and signal.rate_hz else 0

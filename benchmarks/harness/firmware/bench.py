@@ -1,5 +1,7 @@
 """A scripted host and scripted sensors around any board, which it knows only by bytes and pins."""
 
+import random
+
 from msgspec.structs import replace
 
 from firmware_protocol.protocol.codec import Codec
@@ -8,8 +10,11 @@ from firmware_protocol.protocol.messages import (
     Ack,
     Arm,
     ConfigureGuards,
+    ConfigureImu,
     ConfigureJoint,
     ConfigureMotor,
+    ConfigureRange,
+    ConfigureServo,
     ConfigureStepper,
     Drive,
     Hello,
@@ -19,7 +24,11 @@ from firmware_protocol.protocol.messages import (
     State,
     Timing,
 )
-from firmware_protocol.reference.board import Sample
+from firmware_protocol.protocol.wiring import Estimate
+from firmware_protocol.reference.angles import READING_PENDING
+from firmware_protocol.reference.attitude import AXIS_ONE, IMU_PERIOD_MS, ONE_G, ImuSample
+from firmware_protocol.reference.board import Board, Sample
+from firmware_protocol.reference.ranging import CURVE_ONE, PING_MS
 
 JOINT = ConfigureJoint(
     index=0, reversed=0, coupled=0, homed=1, centre=0, reach=0,
@@ -35,6 +44,15 @@ GUARDS = ConfigureGuards(
 STEPPER = ConfigureStepper(
     index=0, holds=0, max_pace=256_000, creep_gain=16, step_gain=524, count_gain=0, most_lag=0
 )
+IMU = ConfigureImu(
+    forward=(AXIS_ONE, 0, 0), left=(0, AXIS_ONE, 0), up=(0, 0, AXIS_ONE),
+    pitch_bias=0, yaw_bias=0, racing_speed=0,
+)  # fmt: skip
+RANGE = ConfigureRange(
+    index=0, middle=0, gain=CURVE_ONE, bend=0, low=1, high=4095,
+    jump=4095, smoothing=0, lost_ms=500, carrier=0, steep=0, end=0,
+)  # fmt: skip
+SERVO = ConfigureServo(index=0, level_us=1500, gain=1024, low=-1600, high=2000)  # 1100 to 2000 us
 
 
 class Bench:
@@ -44,6 +62,10 @@ class Bench:
         self.codec = Codec(joints, len(wiring.motors), (*TO_HOST, Timing))
         self.counts, self.errors, self.inputs = counts or [0] * joints, [0] * joints, 0
         self.speeds = [0] * joints  # counts a millisecond
+        self.imu, self.imu_noise = ImuSample((0, 0, ONE_G, 0, 0, 0)), 3
+        self._rng = random.Random(0)
+        self._pinged = [j for j, joint in enumerate(wiring.joints) if "echo" in joint.driver.pins]
+        self._has_imu = bool(wiring.imu)
         self.duties = None  # if set, the answer to every State
         self.heard, self.now_ms, self._serial = [], 0, 0
         self.hello = self.await_message(Hello)
@@ -55,12 +77,21 @@ class Bench:
     def run(self, ms):
         for _ in range(ms):
             self.counts = [c + speed for c, speed in zip(self.counts, self.speeds, strict=True)]
-            self.board.step(Sample(self.counts, self.errors, self.inputs))
+            self.board.step(self._sample())
             self.now_ms += 1
             for message in self.codec.decode(self.board.transmit()):
                 self.heard.append(message)
                 if isinstance(message, State) and self.duties is not None:
                     self.send(Drive(message.tick, tuple(self.duties)))
+
+    def _sample(self):
+        counts, imu = self.counts, None
+        if self._pinged and isinstance(self.board, Board) and self.now_ms % PING_MS:  # no port
+            counts = [READING_PENDING if j in self._pinged else c for j, c in enumerate(counts)]
+        if self._has_imu and self.now_ms % IMU_PERIOD_MS == 0:
+            noise = (self._rng.randint(-self.imu_noise, self.imu_noise) for _ in range(6))
+            imu = self.imu._replace(values=[v + next(noise) for v in self.imu.values])
+        return Sample(counts, self.errors, self.inputs, imu)
 
     def ms_until(self, condition, limit_ms=1000):
         for elapsed_ms in range(limit_ms + 1):
@@ -93,8 +124,11 @@ class Bench:
         assert ack.serial == self._serial
         return Result(ack.result)
 
-    def configure(self, joints=(), motor=None, period_ms=20, timeout_ms=100, stepper=None):
-        """`joints` holds the changes to each of the first joints, `motor` those to every motor."""
+    def configure(self, joints=(), motor=None, period_ms=20, timeout_ms=100, stepper=None, also=()):
+        """`joints` holds the changes to each of the first joints, `motor` those to every motor.
+
+        The requests in `also` come last.
+        """
         for j in range(len(self.wiring.joints)):
             changes = joints[j] if j < len(joints) else {}
             assert self.ask(replace(JOINT, index=j, **changes)) == Result.OK
@@ -102,6 +136,10 @@ class Bench:
             assert self.ask(replace(MOTOR, index=m, **(motor or {}))) == Result.OK
             if self.wiring.motors[m].driver.steps:
                 assert self.ask(replace(STEPPER, index=m, **(stepper or {}))) == Result.OK
+        ranges = (replace(RANGE, index=j) for j in self.wiring.estimated(Estimate.RANGE))
+        servos = (replace(SERVO, index=m) for m in self.wiring.servos)
+        for request in (*[IMU] * self._has_imu, *ranges, *servos, *also):
+            assert self.ask(request) == Result.OK
         assert self.ask(Start(period_ms=period_ms, timeout_ms=timeout_ms)) == Result.OK
         self.await_message(State)
 

@@ -2,10 +2,12 @@
 
 import os
 import subprocess
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import torch
+from msgspec.structs import replace
 
 from benchmarks.harness.emulator.board import EmulatedBoard, chip_name, image_for
 from benchmarks.harness.emulator.chip import Chip, flash_of
@@ -14,12 +16,19 @@ from firmware_protocol.codegen.policy_headers import single_file
 from firmware_protocol.onboard.inference import IntegerPolicy
 from firmware_protocol.protocol.integers import wrap
 from firmware_protocol.protocol.messages import Aim, Mode, Result, Status
+from firmware_protocol.reference.attitude import ImuSample
 from firmware_protocol.targets.avr.chips import CHIPS
 from runtime.embedding.program import budget_of, program_of, shape_of
 from runtime.policy.quantised import IntegerNetwork
-from runtime.rig.board_setup import wiring_of
+from runtime.rig.board_setup import stepper_configs, wiring_of
+from runtime.rig.estimate_setup import imu_config, range_configs, servo_configs
 from runtime.signals.spec import spec_of
 from sim.envs.batch import RigBatchEnv
+from trainer.designing import lqg
+from trainer.designing.design import _at_every_tick, tuning_for
+from trainer.designing.integers import integers_of
+from trainer.designing.plant import DesignPlant
+from trainer.designing.wishes import Wishes
 from trainer.exporting.graph import actor_graph
 from trainer.networks.actors import new_actor
 from trainer.networks.spaces import spaces_of
@@ -44,12 +53,20 @@ KINDS = {  # a template, and changes to its rig.toml
 def untrained(rig, delay_ms=0):
     """The largest program that fits, and its actor."""
     spec, observations = spec_of(rig.settings, rig.task(None)), _observations(rig)
-    hidden = budget_of(rig.settings).largest_hidden(shape_of(spec, ()))
+    hidden = budget_of(rig.settings).largest_hidden(shape_of(spec, (), delay_ms))
     actor = new_actor(spaces_of(spec), hidden, torch.Generator().manual_seed(0))
     actor.requires_grad_(False)
     actor.normaliser.update(torch.tensor(observations))
     actor.body[-1].weight *= 40
     return rounded_program(actor_graph(actor), rig, delay_ms), actor
+
+
+def designed(rig):
+    """An LQG, without the evaluations that `design` makes."""
+    task = rig.task_name(None)
+    tuning = tuning_for(plant := DesignPlant(_at_every_tick(rig, task), task))
+    integers = integers_of(plant, lqg.design(plant, Wishes(), tuning), tuning, None)
+    return program_of(spec_of(rig.settings, plant.task), integers, rig.settings)
 
 
 def rounded_program(graph, rig, delay_ms=0):
@@ -138,17 +155,30 @@ def _compile(compiler, flags, program, folder):
     subprocess.run([compiler, *flags, "-I", folder, HARNESS, "-o", folder / "harness"], check=True)
 
 
+def _device_configs(settings):
+    """With guards that do their work, and never trip."""
+    imus = [replace(imu_config(settings), racing_speed=2**32 - 1)] if settings.imu else []
+    ranges = [replace(config, steep=65_535) for config in range_configs(settings)]
+    return [*imus, *ranges, *servo_configs(settings), *stepper_configs(settings)]
+
+
 def at_full_speed(rig, program, standalone=None, duration_ms=2000):
     """Runs the policy with each encoder at its speed limit. Gives image, stack bytes and cycles."""
     wiring = wiring_of(rig.settings)
     image = image_for(wiring, program, standalone)
     board = EmulatedBoard(wiring, Chip(CHIPS[chip_name(wiring)].mcu, flash_of(image.intel_hex)))
     bench = Bench(board, wiring)
-    limits = {"max_speed": 1000 * 256, "reach": 2**30, "stop_ms": 50, "coupled": 1}
-    bench.configure([limits] * len(wiring.joints), {"breakaway_duty": 1000}, program.period_ms)
+    counted = [not (joint.driver.estimate or joint.driver.steps) for joint in wiring.joints]
+    limits = {"max_speed": 2**30, "reach": 2**30, "stop_ms": 50}
+    joints, also = [limits | {"coupled": each} for each in counted], _device_configs(rig.settings)
+    for config in range_configs(rig.settings):
+        bench.counts[config.index] = config.low + 20
+    bench.imu = ImuSample((-3000, 500, 7000, 90, -80, 70))  # leaning, which keeps steppers flat out
+    bench.configure(joints, {"breakaway_duty": 1000}, program.period_ms, also=also)
     assert bench.arm(Mode.POLICY) == Result.OK
     bench.duties = [0] * len(wiring.motors)
     fastest = [j.max_speed * j.counts_per_unit / 1000 for j in rig.settings.joints.values()]
+    fastest = np.multiply(fastest, counted).tolist()
     for ms in range(duration_ms):
         bench.speeds = [int(n * (ms + 1)) - int(n * ms) for n in fastest]
         if ms % program.period_ms == 0:
@@ -158,7 +188,8 @@ def at_full_speed(rig, program, standalone=None, duration_ms=2000):
     bench.speeds = [0] * len(fastest)
     bench.run(2 * program.period_ms + 10)
     state = bench.state
-    assert (state.status, list(state.counts)) == (Status.ARMED, bench.counts)
+    assert state.status == Status.ARMED, state
+    assert list(compress(state.counts, counted)) == list(compress(bench.counts, counted))
     assert (sum(state.encoder_errors), state.bad_frames) == (0, 0)
     counters = board.chip.counters
     return image, counters.stack_bytes, counters.longest_step_cycles

@@ -6,7 +6,11 @@ from dataclasses import replace
 from firmware_protocol.protocol.wiring import JointWiring, MotorWiring, Wiring
 from runtime.devices.absolute import As5600, Potentiometer
 from runtime.devices.dc_motor import DcMotor
+from runtime.devices.distance import HcSr04, SharpIr
 from runtime.devices.encoder import Encoder
+from runtime.devices.imu import Mpu6050
+from runtime.devices.reckoning import DutyCount
+from runtime.devices.servo import Servo, ServoPulses
 from runtime.devices.stepper import Stepper, StepperDriver
 from runtime.rig.templates import copy_template
 
@@ -35,6 +39,14 @@ def stepper(name, joint, step, direction, enable, **options):
 def stepped(name, *switches):
     wired = StepperDriver(2, 3, steps_per_turn=3200)
     return JointWiring(name, Stepper(joint=name, stepper=wired).step_count().driver, *switches)
+
+
+def reckoned(name):
+    return JointWiring(name, DutyCount.at(10).driver)
+
+
+def servo(name, joint, pin):
+    return MotorWiring(name, joint, Servo(joint=name, servo=ServoPulses(pin)).driver)
 
 
 def cartpole(board="uno", bridge="tb6612", baud=115_200):
@@ -121,6 +133,22 @@ EVERY_PART = Wiring(
     ),
     "A0",
 )
+PITCH, HEADING = (JointWiring(n, Mpu6050(measures=n).driver) for n in ("pitch", "heading"))
+SHARP = JointWiring("sharp", SharpIr(pin="A1").driver)
+SONAR = JointWiring("sonar", HcSr04(trigger=7, echo=2).driver)
+BALANCER = Wiring(
+    "uno",
+    115_200,
+    (PITCH, HEADING, joint("left", "D2", "D3"), reckoned("right")),
+    (
+        motor("left", 2, "pwm_dir", {"pwm": "D9", "dir": "D7"}),
+        motor("right", 3, "pwm_dir", {"pwm": "D10", "dir": "D8"}),
+    ),
+    "A0",
+)
+SHARP_BEAM = Wiring("uno", 115_200, (reckoned("beam"), SHARP), (servo("tilt", 0, 9),), "A0")
+SONAR_BEAM = replace(SHARP_BEAM, joints=(reckoned("beam"), SONAR))
+EVERY_ESTIMATE = replace(SHARP_BEAM, joints=(reckoned("beam"), SONAR, PITCH, SHARP))
 
 # On pins that have an interrupt on every test double of a core
 ANY_CORE = replace(

@@ -19,7 +19,7 @@ from firmware_protocol.protocol.messages import (
 )
 
 KINDS = TO_BOARD + TO_HOST
-LENGTHS = {"joints": 2, "motors": 1, "bend_points": 17}
+LENGTHS = {"joints": 2, "motors": 1, "bend_points": 17, "axes": 3}
 
 
 def _values(field):

@@ -5,7 +5,13 @@ import pytest
 from benchmarks.harness.emulator.board import EmulatedBoard
 from benchmarks.harness.firmware.fuzz import fuzz_parsers, single_bit_errors
 from benchmarks.harness.firmware.native import NativeTwin
-from benchmarks.harness.firmware.wirings import EVERY_KIND, EVERY_PART, cartpole
+from benchmarks.harness.firmware.wirings import (
+    BALANCER,
+    EVERY_ESTIMATE,
+    EVERY_KIND,
+    EVERY_PART,
+    cartpole,
+)
 from firmware_protocol.protocol.codec import Codec
 from firmware_protocol.protocol.messages import TO_HOST, Arm, Fault, Result
 from firmware_protocol.reference.board import Board, Sample
@@ -40,6 +46,18 @@ def test_core_under_sanitisers_equals_python_with_steppers_and_absolute_sensors(
     assert host.faults >= {
         fault for fault in Fault if Fault.LOST_STEPS <= fault <= Fault.SENSOR_JUMP
     }
+
+
+@pytest.mark.parametrize(
+    ("wiring", "faults"),
+    [(BALANCER, {Fault.STUCK_BUS, Fault.LIFTED}), (EVERY_ESTIMATE, {Fault.OUT_OF_RANGE})],
+)
+def test_core_equals_python_with_estimated_joints_here_and_with_an_avrs_integers(wiring, faults):
+    board, host = NativeTwin(wiring, boot=0xBEEF), RandomHost(wiring, 0xBEEF, seed=2, gentle=False)
+    for _ in range(15_000):
+        host.hear(board.exchange(*host.next_millisecond()))
+    board.assert_c_agrees(on_avr=True)
+    assert host.faults >= {Fault.NO_SENSOR, Fault.FROZEN_SENSOR, Fault.FALLEN, *faults}
 
 
 @pytest.mark.parametrize("name", EVERY_KIND)
