@@ -26,6 +26,7 @@ from benchmarks.harness.plants.cartpole import (
     random_truth,
     random_wiper_truth,
 )
+from benchmarks.harness.plants.double import random_double
 from benchmarks.harness.plants.motor import GRAVITY
 from benchmarks.harness.plants.rig import (
     HardRig,
@@ -53,6 +54,7 @@ KINDS = {
     "stepper_furuta": (random_stepper_furuta, 2),
     "as5600_cartpole": (random_magnetic_truth, 2),
     "potentiometer_cartpole": (random_wiper_truth, 2),
+    "double_pendulum": (random_double, 3),
 }
 
 
@@ -72,7 +74,12 @@ class TimedRig(HardRig):
 
 
 def true_pole_per_s(truth) -> float:
-    """The unstable one, with a belt or gears that are rigid, and a motor that pushes gently."""
+    """The most unstable, with a belt or gears that are rigid, and a motor that pushes gently."""
+    if truth.template == "double_pendulum":
+        back_emf = truth.stall_n / truth.free_m_s * (GENTLE_DUTY if truth.l298n else 1)
+        masses = np.diag([truth.rotor_kg, 0, 0]) + truth.masses
+        springs = [-truth.drag_n_m, *(GRAVITY * lever for lever in truth.levers_kg_m)]
+        return fastest_pole_per_s(masses, springs, [truth.friction + back_emf, 0, 0])
     if truth.template == "cartpole":
         lever, inertia = truth.pole_kg * truth.pole_m / 2, truth.pole_kg * truth.pole_m**2 / 3
         mass, coupling = truth.cart_kg + truth.pole_kg + truth.rotor_kg, lever
@@ -85,10 +92,13 @@ def true_pole_per_s(truth) -> float:
         coupling, spring = lever * truth.arm_m, truth.cable_n_m_rad
     dampings[0] += back_emf * (GENTLE_DUTY if truth.l298n else 1)
     masses = [[mass * (1e9 if truth.stepper else 1), coupling], [coupling, inertia]]
-    forces = np.hstack([np.diag([-spring, GRAVITY * lever]), -np.diag(dampings)])
-    return np.linalg.eigvals(
-        np.vstack([np.eye(2, 4, 2), np.linalg.solve(masses, forces)])
-    ).real.max()
+    return fastest_pole_per_s(masses, [-spring, GRAVITY * lever], dampings)
+
+
+def fastest_pole_per_s(masses, springs, dampings) -> float:
+    size, forces = len(masses), np.hstack([np.diag(springs), -np.diag(dampings)])
+    rates = np.vstack([np.eye(size, 2 * size, size), np.linalg.solve(masses, forces)])
+    return np.linalg.eigvals(rates).real.max()
 
 
 def tried(hard: TimedRig, policy: Path, folder: Path) -> list[str]:

@@ -11,10 +11,13 @@ STILL_SHARE = 0.01  # of the highest speed
 SURE_SIGMAS = 5.0
 
 
-def response_sign(driven: ArrayLike, hanging: ArrayLike, stride: int) -> int:
+def response_sign(
+    driven: ArrayLike, hanging: ArrayLike, stride: int, links: Sequence[ArrayLike] = ()
+) -> int:
     """Which way a hanging joint accelerates when the driven one does; 0 if the data cannot tell.
 
-    Both are evenly sampled counts, of any scale. A cubic in the angle takes up the free swing.
+    All are evenly sampled counts, of any scale. A cubic in the angle takes up the free swing, with
+    the angles of any other `links`.
     """
     x, angle = np.asarray(driven, float), np.asarray(hanging, float)
     if len(x) < 20 * stride or not np.ptp(x) or not np.ptp(angle):
@@ -22,7 +25,8 @@ def response_sign(driven: ArrayLike, hanging: ArrayLike, stride: int) -> int:
     x, angle = x / np.ptp(x), (angle - angle.mean()) / np.ptp(angle)
     moves = (v[stride:] - v[:-stride] for v in (x, angle))
     push, response = (v[stride:] - v[:-stride] for v in moves)
-    swing = np.vander(angle[stride:-stride], 4)
+    others = (link - link.mean() for link in np.asarray(links, float))
+    swing = np.column_stack([np.vander(angle, 4), *others])[stride:-stride]
     push, response = (v - swing @ np.linalg.lstsq(swing, v)[0] for v in (push, response))
     correlation = push @ response / (np.linalg.norm(push) * np.linalg.norm(response) + 1e-30)
     independent_samples = len(push) / stride

@@ -11,6 +11,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from runtime.motion.swing import links_of
 from runtime.rig import Rig
 from runtime.rig.mjcf import parse_model
 from runtime.util.arrays import Floats
@@ -43,17 +44,22 @@ def expected_response(rig: Rig, driven: str, hanging: str) -> int:
 
     It is also 0 for a model that only MuJoCo can read, such as one made of includes.
     """
-    inertia = np.zeros((2, 2))
+    every = list(rig.settings.joints)
+    others = [every[j] for j in links_of(rig.settings) if every[j] != hanging]
+    names = [driven, hanging, *others]
+    inertia = np.zeros((len(names), len(names)))
     try:
         for part in _Model(rig).parts():
             motions = [
                 part.joints[name].motion(part.point) if name in part.joints else np.zeros(6)
-                for name in (driven, hanging)
+                for name in names
             ]
             inertia += part.mass * np.inner(motions, motions)
     except (ValueError, IndexError, RecursionError):
         return 0
-    coupled = abs(inertia[0, 1]) > MIN_COUPLING * math.sqrt(inertia[0, 0] * inertia[1, 1])
+    # The other links swing freely, and so pass on less of a push, or pass it on backwards.
+    inertia = inertia[:2, :2] - inertia[:2, 2:] @ np.linalg.pinv(inertia[2:, 2:]) @ inertia[2:, :2]
+    coupled = abs(inertia[0, 1]) > MIN_COUPLING * math.sqrt(abs(inertia[0, 0] * inertia[1, 1]))
     return -int(np.sign(inertia[0, 1])) if coupled else 0
 
 

@@ -117,7 +117,7 @@ def _survey(calibrator: Calibrator) -> None:
     calibrator.ask("hold", j, to="centre")
     middle = beam.send(level_us, RESTING_S)
     calibrator.session.operator.ask("release", **named(robot.settings, robot.names[j]))
-    if not 0.15 < (middle - first) / (second - first) < 0.85:
+    if not 0.15 < beam.share(middle, first, second) < 0.85:
         problem = "in the middle it read as at an end. Hold it from behind, out of the sensor's way"
         raise RigFault("calibration", robot.names[j], problem)
     usual = _sensor(robot).marks(robot.joints[j].travel)
@@ -223,12 +223,17 @@ class _RawBeam:
                 return pulse_us, reading
         raise self._fault("it rolls one way only. Refit the horn, so that level is near its middle")
 
+    def share(self, reading: float, start: float, end: float) -> float:
+        """Of the way from one reading to another. An infrared sensor's falls with the distance."""
+        power = -1 if _sensor(self._robot).driver.analog else 1
+        at, start, end = (max(each, 1) ** power for each in (reading, start, end))
+        return float((at - start) / (end - start))
+
     def acceleration(self, pulse_us: float, start: float, end: float) -> float:
         """Of a roll from rest, by the time from an eighth of the travel to the middle."""
-        power = -1 if _sensor(self._robot).driver.analog else 1  # which makes a distance of it
         ticks = 0
         for reading in self._readings(pulse_us):
-            share = (max(reading, 1) ** power - start**power) / (end**power - start**power)
+            share = self.share(reading, start, end)
             ticks = (ticks + 1) * (share > 1 / 8)
             if share > 1 / 2 and ticks > 3:  # and so not a stray echo
                 self._robot.disarm()

@@ -11,6 +11,7 @@ from calibration.measurements.diagnosis import check_gap, check_hand_move
 from calibration.procedure.calibrator import Calibrator, once
 from runtime.devices.absolute import Potentiometer, is_direct
 from runtime.motion.homing import resting_count
+from runtime.motion.swing import links_of
 from runtime.robot.robot import Robot, Tick
 
 # How far a measurement may be from the truth
@@ -93,7 +94,8 @@ def turn(calibrator: Calibrator, j: int) -> None:
     if robot.joints[j].steps:
         return
     if hangs:
-        let_hang(calibrator, j)
+        for each in links_of(robot.settings) or [j]:
+            let_hang(calibrator, each)
         _check_gap(robot, j)
     start = resting_count(robot, j) if hangs else robot.tick.counts[j]
     with robot.tracing() as ticks:

@@ -10,6 +10,7 @@ from calibration.procedure.steppers.wiring import find_direction
 from firmware_protocol.protocol.wiring import CUSTOM
 from runtime.faults import RigFault
 from runtime.motion.jog import jog
+from runtime.motion.swing import links_of
 from runtime.rig.board_setup import jog_speed
 from runtime.robot.robot import Robot, Tick
 
@@ -79,7 +80,8 @@ def hanging_direction(calibrator: Calibrator, j: int) -> None:
             shake(robot, driven)
             hanging = [tick.counts[j] for tick in ticks]
             check_channels(robot.settings, name, max(hanging) - min(hanging))
-            if sign := response_sign([tick.counts[driven] for tick in ticks], hanging, stride):
+            links = [[t.counts[k] for t in ticks] for k in links_of(robot.settings) if k != j]
+            if sign := response_sign([t.counts[driven] for t in ticks], hanging, stride, links):
                 calibrator.learn_sensor(j, reversed=was_reversed != (sign != expected[m]))
                 return
     problem = "its swing does not follow the motor's moves. Let it hang, with nothing touching it"

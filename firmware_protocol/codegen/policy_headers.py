@@ -106,10 +106,12 @@ def _law_lines(law: Law) -> list[str]:
 
 def standalone_header(standalone: StandaloneConfig) -> str:
     values = dict(_in_integers(*constant) for constant in constants_of(motion).items())
+    free = (each.home == Home.GRAVITY and each.motor == NO_MOTOR for each in standalone.mechanics)
     values |= {f"HOME_{home.name}": home.value for home in Home} | {
         "NO_MOTOR": NO_MOTOR,
         "ENDS": len(standalone.ends),
         "HELD": int(bool(standalone.upright)),
+        "LINKS": int(sum(free) > 1),
         "MAX_RESETS": standalone.max_resets,
         "HOMING_MOVES": int(standalone.homing_moves),
         "ATTENDED": int(standalone.attended),

@@ -22,9 +22,15 @@ REST_S = 1.5  # longer than half the period of any pole that fits in a room
 QUICKEST_SWING_S = 0.08
 SETTLE_TIMEOUT_S = 60.0
 AGREEMENT_RAD = 0.004  # between two estimates of a swing's centre
+# The low-pass filter that finds a link's centre. It leaves 1/2,500 of a swing at 3.8 rad/s, as slow
+# as links of a metre in all. Until it has filled, its output is level only as it has yet to move.
+LINK_STAGES, LINK_STAGE_S, LINK_FILLING_S = 10, 0.512, 6.5
 MAX_DRIFT_RAD = math.radians(3)
 LIFT_DUTY_PER_S, LIFT_RAD = 0.4, 0.5  # so slowly that it hardly swings
 STEADY_S = 0.3  # a pole passing through upright is not being held there
+# Links have been let go once one has moved so far. Their bearings may hold them up, so it is also
+# supposed after a while.
+LET_GO_RAD, LET_GO_S = 0.008, 2.0
 
 OPERATOR_TIMEOUT_S = 600.0
 BRAKING_S = 0.6  # after a run, for a shorted motor to stop its joint

@@ -11,6 +11,7 @@ from runtime.control.lost_steps import LostStepsWatch, trained_pole_weights
 from runtime.control.starts import start_of
 from runtime.embedding.program import fingerprint_of, goal_scale
 from runtime.faults import RigFault
+from runtime.motion.homing import steady_links
 from runtime.motion.pole_response import calm_pole
 from runtime.policy.compatibility import own_task
 from runtime.policy.controller import Explore
@@ -82,6 +83,7 @@ class TaskAgent(Agent):
     def prepare(self) -> None:
         self.start.prepare(self._robot, self._operator, by_hand=not self.mode)
         self._reset()
+        self.start.cue(self._robot, self._operator)
 
     def begin(self, tick: Tick) -> None:
         self._began_s = tick.time_s
@@ -110,6 +112,8 @@ class TaskAgent(Agent):
         if any(z is None and not j.swept for z, j in zip(robot.zeros, robot.joints, strict=True)):
             robot.clear()
             self.start.home(robot, self._operator, by_hand=False)  # steps were lost
+        if self.start.task.held:  # so a person is at hand
+            steady_links(robot, self._operator)
         self._calm()
         self.start.recover(robot)
 

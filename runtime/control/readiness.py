@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from firmware_protocol.onboard.motion import LET_GO_RAD, LET_GO_S
+from runtime.motion.swing import links_of
 from runtime.rig import Task
 from runtime.rig.schema.terms import End
 from runtime.robot.robot import Robot
@@ -37,6 +39,18 @@ def first_obstacle(
             if holds[0] and not end.goal:  # a goal sets out from where the rig is
                 return _of_ending(end)
     return None
+
+
+def wait_until_let_go(robot: Robot) -> None:
+    """A controller of links would run the cart away from hands that still held them."""
+    robot.forget_spans()
+    give_up_s = robot.tick.time_s + LET_GO_S
+    stillest = {
+        j: max(LET_GO_RAD * robot.joints[j].counts_per_unit, robot.joints[j].sensor.FLICKER_COUNTS)
+        for j in links_of(robot.settings)
+    }
+    while robot.tick.time_s < give_up_s and all(robot.span(j) <= stillest[j] for j in stillest):
+        robot.read()
 
 
 def _of_ending(end: End) -> Obstacle:

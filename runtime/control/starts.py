@@ -7,9 +7,10 @@ import numpy as np
 
 from firmware_protocol.onboard.motion import STEADY_S
 from firmware_protocol.protocol.messages import CARRIED_BIT
-from runtime.control.readiness import Obstacle, first_obstacle
+from runtime.control.readiness import Obstacle, first_obstacle, wait_until_let_go
 from runtime.motion import homing, recovery
 from runtime.motion.grasp import grasp
+from runtime.motion.swing import links_of
 from runtime.rig import Settings, Task
 from runtime.robot.operator import Operator, named
 from runtime.robot.robot import Robot
@@ -48,6 +49,9 @@ class EpisodeStart:
     def wait_until_ready(self, robot: Robot, operator: Operator) -> None:
         """Once more, if the episode begins a while after `prepare`."""
 
+    def cue(self, robot: Robot, operator: Operator) -> None:
+        """Only if the board is armed at once afterwards."""
+
     def begin(self, operator: Operator) -> None:
         """At each episode's first tick, so it must not wait."""
 
@@ -77,6 +81,8 @@ class EpisodeStart:
 class HeldUpright(EpisodeStart):
     """The operator holds joints upright, and lets go once the policy has them."""
 
+    _released = False
+
     def prepare(self, robot: Robot, operator: Operator, by_hand: bool) -> None:
         super().prepare(robot, operator, by_hand)
         robot.phase, self._held = "waiting", list(self.task.held)
@@ -87,7 +93,7 @@ class HeldUpright(EpisodeStart):
 
     def wait_until_ready(self, robot: Robot, operator: Operator) -> None:
         steady_s = hindered_s = robot.tick.time_s
-        obstacle, told = None, set[str]()
+        obstacle, told, self._released = None, set[str](), False
 
         def is_ready() -> bool:
             nonlocal obstacle, steady_s, hindered_s
@@ -111,9 +117,15 @@ class HeldUpright(EpisodeStart):
 
         robot.wait_for_operator(is_ready, "hold_upright", lambda: obstacle)
 
+    def cue(self, robot: Robot, operator: Operator) -> None:
+        if links_of(robot.settings):  # they are let go first, and caught as they begin to fall
+            self.begin(operator)
+            wait_until_let_go(robot)
+
     def begin(self, operator: Operator) -> None:
-        for name in self._held:
+        for name in () if self._released else self._held:
             operator.ask("release", **self._details.get(name, {"joint": name}))
+        self._released = True
 
     def ranges(self, settings: Settings) -> StartRanges:
         assert self.task.start_upright

@@ -6,7 +6,7 @@ import math
 from firmware_protocol.onboard import motion
 from runtime.faults import STEPPER_STALL, RigFault
 from runtime.motion.jog import go_to, jog, lean, lift, wait_until_calm
-from runtime.motion.swing import SwingCentre
+from runtime.motion.swing import LinkCentre, SwingCentre, links_of
 from runtime.rig.board_setup import joint_configs
 from runtime.robot.operator import Operator
 from runtime.robot.robot import Robot, Tick
@@ -17,6 +17,9 @@ SETTLING_S = 0.1
 ALOFT_SINE = 0.1  # no bearing that lets a pole be balanced is so stiff
 MOST_TRAVELS = 1.5
 SPINNING_TURNS, SPINNING_TIMEOUT_S = 10, 300.0  # a heavy pole on a good bearing spins for minutes
+TUMBLING_RAD = 2.0  # from side to side: links that swing wider have no steady centre
+TUMBLING_S = 1.0  # for which they are watched: most of a swing
+LINKS_S = 20.0  # by when the centre of any narrower swing is found
 NO_SWITCH = (
     "its stepper was sent further than its travel, and it met no limit switch. Check motor power, "
     "the STEP, DIR and ENABLE wires, the driver's microsteps, and the switches"
@@ -30,6 +33,10 @@ def home(robot: Robot, operator: Operator, by_hand: bool = False) -> None:
     for j in [j for j, how in homes.items() if how in ("none", "absolute")]:
         robot.set_zero(j, robot.tick.counts[j] * (homes[j] == "none"))
         del homes[j]
+    if set(links_of(robot.settings)) & homes.keys():  # first, or they would trip the speed guard
+        robot.forget_spans()
+        robot.wait(TUMBLING_S)
+        steady_links(robot, operator)
     placed = [j for j, how in homes.items() if how == "here" or (by_hand and how != "gravity")]
     for j in placed:
         centre_by_hand(robot, operator, j)
@@ -61,6 +68,14 @@ def centre_by_hand(robot: Robot, operator: Operator, j: int) -> None:
                 robot.ask(operator, "let_hang", joint=name)
     robot.ask(operator, "slide", joint=robot.names[j], to="centre")
     robot.set_zero(j, robot.tick.counts[j])
+
+
+def steady_links(robot: Robot, operator: Operator) -> None:
+    """Links that have tumbled since `forget_spans` would go on for minutes without a hand."""
+    links = links_of(robot.settings)
+    if any(robot.span(j) > TUMBLING_RAD * robot.joints[j].counts_per_unit for j in links):
+        for j in links:
+            robot.ask(operator, "let_hang", joint=robot.names[j])
 
 
 def _only_flickered(robot: Robot, j: int) -> bool:
@@ -227,13 +242,16 @@ def resting_count(robot: Robot, j: int) -> float:
     """Where a hanging joint rests, or else the centre of its swing. No motor moves."""
     joint, start = robot.joints[j], robot.tick
     flicker = joint.sensor.FLICKER_COUNTS
-    swing = SwingCentre(joint.counts_per_unit, start.counts[j], start.time_s, flicker)
+    is_link = j in links_of(robot.settings)
+    finder = LinkCentre if is_link else SwingCentre
+    swing = finder(joint.counts_per_unit, start.counts[j], start.time_s, flicker)
     patience_s, spinning = motion.SETTLE_TIMEOUT_S, False
     while (tick := robot.read()).time_s < start.time_s + patience_s:
         if (centre := swing.update(tick.counts[j], tick.time_s)) is not None:
             return centre
         turns = abs(tick.counts[j] - start.counts[j]) / joint.sensor.scale
-        if turns > SPINNING_TURNS and not spinning:
+        tumbles = is_link and tick.time_s > start.time_s + LINKS_S
+        if (turns > SPINNING_TURNS or tumbles) and not spinning:
             patience_s, spinning = SPINNING_TIMEOUT_S, True
             message = "The %s is spinning. Steady it by hand, or wait for it to slow down."
             logging.getLogger(__name__).warning(message, robot.names[j])

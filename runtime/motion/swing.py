@@ -2,7 +2,22 @@
 
 import math
 
-from firmware_protocol.onboard.motion import AGREEMENT_RAD, QUICKEST_SWING_S, REST_S
+from firmware_protocol.onboard.motion import (
+    AGREEMENT_RAD,
+    LINK_FILLING_S,
+    LINK_STAGE_S,
+    LINK_STAGES,
+    QUICKEST_SWING_S,
+    REST_S,
+)
+from runtime.rig import Settings
+
+
+def links_of(settings: Settings) -> list[int]:
+    """The joints that hang with no motor, if there are several: each then upsets the others."""
+    joints = enumerate(settings.joints.values())
+    free = [j for j, joint in joints if joint.hangs and j not in settings.driven_indices]
+    return free if len(free) > 1 else []
 
 
 class SwingCentre:
@@ -26,7 +41,9 @@ class SwingCentre:
         self._resting_ticks += 1
         if time_s - self._anchor_s >= REST_S:
             return self._resting_sum / self._resting_ticks
+        return self._from_swing(count, time_s)
 
+    def _from_swing(self, count: int, time_s: float) -> float | None:
         shift = count - self._furthest
         if shift * self._direction > 0:
             self._furthest = count
@@ -49,3 +66,26 @@ class SwingCentre:
         # These weights cancel a steady decay. Two estimates must agree, which a hand would upset.
         first, second = (a + 2 * b + c) / 4, (b + 2 * c + d) / 4
         return (first + second) / 2 if abs(first - second) <= self._tolerance else None
+
+
+class LinkCentre(SwingCentre):
+    """Links swing in several modes at once, so their turning points agree only by chance.
+
+    But every mode is about the place of rest, and that is all that a low-pass filter leaves.
+    """
+
+    def __init__(self, counts_per_rad: float, count: int, time_s: float, flicker: int = 1) -> None:
+        super().__init__(counts_per_rad, count, time_s, flicker)
+        self._stages = [float(count)] * LINK_STAGES
+        self._level, self._began_s = float(count), time_s
+        self._level_s = self._last_s = time_s
+
+    def _from_swing(self, count: int, time_s: float) -> float | None:
+        share, smooth = -math.expm1((self._last_s - time_s) / LINK_STAGE_S), float(count)
+        for i, stage in enumerate(self._stages):
+            self._stages[i] = smooth = stage + share * (smooth - stage)
+        self._last_s = time_s
+        if abs(smooth - self._level) > self._tolerance / 2:
+            self._level, self._level_s = smooth, time_s
+        is_level = time_s >= max(self._level_s + REST_S, self._began_s + LINK_FILLING_S)
+        return smooth if is_level else None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from runtime.motion.swing import links_of
 from runtime.rig import Settings
 from sim.physics.model import stop_position
 from sim.physics.plant import Plant
@@ -31,7 +32,7 @@ class _Grip:
 class SimOperator:
     def __init__(self, settings: Settings, plant: Plant) -> None:
         self._names, self._joints = list(settings.joints), list(settings.joints.values())
-        self._plant = plant
+        self._plant, self._links = plant, links_of(settings)
         self._grips: dict[int, _Grip] = {}
         self._shoved, self._shove_speed, self._shove_ms = 0, 0.0, 0
         self._placing_ms = 0
@@ -56,6 +57,11 @@ class SimOperator:
             self._grips[j] = _Grip(position, side * stop_position(self._joints[j]), 0)
         elif request == "turn":
             self._grips[j] = _Grip(position, position + math.radians(int(details["degrees"])), 0)
+            # The other hand steadies the other links, which a grip so rigid would whip round.
+            turn_ms = 1000 * math.radians(int(details["degrees"])) / CARRY_SPEED["rad"]
+            for k in set(self._links) - {j} if j in self._links else ():
+                place = float(self._plant.positions[0, k])
+                self._grips[k] = _Grip(place, place, turn_ms)
         elif request == "let_hang":
             self._grips[j] = _Grip(position, nearest(self._joints[j].hangs_at_rad), 0)
         elif request == "hold_upright":

@@ -33,7 +33,7 @@ from trainer.designing.integers import integers_of
 from trainer.designing.law import law_graph
 from trainer.designing.plant import DesignPlant
 from trainer.designing.swing_up import SwingUp, needs_swing_up
-from trainer.designing.tunings import tuning_for
+from trainer.designing.tuning import tuning_for
 from trainer.designing.wishes import Wishes
 from trainer.evaluation.drift_model import fit_drift_models
 from trainer.evaluation.episodes import (

@@ -17,7 +17,7 @@ from trainer.designing import lqg
 from trainer.designing.expression import Expression
 from trainer.designing.law import Catch, Region, Signals, law_graph
 from trainer.designing.plant import DesignPlant
-from trainer.designing.tunings import tuning_for
+from trainer.designing.tuning import tuning_for
 from trainer.designing.wishes import Wishes
 
 LEARNED = "learned_action"

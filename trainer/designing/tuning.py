@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from runtime.motion.swing import links_of
 from trainer.designing.plant import DesignPlant
 
 
@@ -50,6 +51,28 @@ STICKY = Tuning(
     force_noise=0.98, pole_noise=0.008, force_drift=0.0079, zero_drift=0.00071, play=0.011,
     band_share=1.8, onset=0.025, wasted_share=1.8, least_step=0.018, step_per_input=1.7,
 )
+# Factors on the blend, for several free poles. They leave a loop half the margins of one, so these
+# come from a search for how seldom it drops them. It lets the cart stray further.
+FOR_LINKS = Tuning(
+    place=0.18, lean=5.1, speed=0.35, change=1.2,
+    force_noise=0.86, pole_noise=2.1, force_drift=0.18, zero_drift=1.7, play=1.3,
+    band_share=1.2, onset=0.29, wasted_share=0.67, least_step=0.37, step_per_input=1.6,
+)
+# These take the blend's place on a rig with two wheels, with encoders, with none, and on steppers.
+ROLLING = {
+    "speed": 3.0, "lean": 1.5, "change": 0.03, "force_noise": 0.25, "pole_noise": 0.012,
+    "force_drift": 0.005, "zero_drift": 0.002, "play": 0.012, "band_share": 1.0, "onset": 0.12,
+    "wasted_share": 1.0, "least_step": 1.0,
+}
+RECKONED = ROLLING | {
+    "speed": 2.2, "lean": 0.8, "force_noise": 0.15, "pole_noise": 0.02, "force_drift": 0.012,
+    "zero_drift": 0.0005,
+}
+STEPPING = ROLLING | {"speed": 2.0, "force_noise": 1.0}
+FOR_A_BALL = {
+    "place": 5.0, "lean": 250.0, "speed": 0.02, "change": 0.0, "force_noise": 0.14,
+    "pole_noise": 0.018, "force_drift": 1e-4, "zero_drift": 0.003, "play": 0.005, "least_step": 1.0,
+}
 # fmt: on
 # With no free pole, a force shows at once. A rig that cannot fall is there to follow setpoints.
 WITHOUT_FREE_POLE = {"force_drift": 0.05}
@@ -65,9 +88,17 @@ def tuning_for(plant: DesignPlant) -> Tuning:
     friction = min(float(plant.linear.friction_duty.max()) / plant.usual_duty, STICKIEST)
     sticky = friction / (friction + HALFWAY) * (STICKIEST + HALFWAY) / STICKIEST
     blend = Tuning(*(np.power(FREE, 1 - sticky) * np.power(STICKY, sticky)).tolist())
+    if links_of(plant.settings):
+        return Tuning(*np.multiply(blend, FOR_LINKS).tolist())
     if not plant.passive:
         blend = blend._replace(**(WITHOUT_FREE_POLE if plant.falls else TRACKING))
-    return blend._replace(
+    blend = blend._replace(
         place=blend.place * (1 + plant.sticking_rad / STIFF_BEARING_RAD),
         pole_noise=math.hypot(blend.pole_noise, plant.sticking_rad),
     )
+    if plant.settings.imu:
+        reckoned = len(plant.sensed) < len(plant.settings.joints)
+        return blend._replace(
+            **STEPPING if plant.settings.steppers else RECKONED if reckoned else ROLLING
+        )
+    return blend._replace(**FOR_A_BALL) if plant.balls else blend

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from runtime.control.run import PolicyRun
 from runtime.control.session import Session
+from runtime.motion.swing import links_of
 from runtime.policy.file import Policy
 from runtime.rig import Rig, load_rig
 from runtime.sinks import LOG, Sink
@@ -20,6 +21,7 @@ from trainer.training.train import train
 
 SHOVE_AT_S = 8
 RUN_S = 26
+LINK_S = 12  # more, for each link whose zero a safety reset must check
 HELD_S = 5.0  # on target for this long at the end counts as recovered
 TOUR, TOUR_EVERY_S = (0.9, 0.1, 0.7, 0.3), 2  # where a goal is sent, as shares of its range
 
@@ -37,6 +39,7 @@ class DemoResult:
     policy: Path
     log: Path
     plot: Path
+    run_s: int = RUN_S
 
     def summary(self) -> str:
         return "\n".join(
@@ -47,7 +50,7 @@ class DemoResult:
                 f"RMS duty {self.rms_duty or 0:.2f} while on target",
                 f"  Shoved     at {SHOVE_AT_S} s; safety resets: {', '.join(self.resets) or 'none'}"
                 f"; fault: {self.fault or 'none'}",
-                f"  Recovered  on target for the last {self.upright_s:.1f} s of {RUN_S}",
+                f"  Recovered  on target for the last {self.upright_s:.1f} s of {self.run_s}",
                 f"  Recording  {self.log}",
                 f"  Plot       {self.plot}",
             ]
@@ -65,7 +68,8 @@ def run_demo(rig_name: str, out: Path, seed: int, sink: Sink = LOG) -> DemoResul
     sink.on_message("Running it on a virtual rig that it never trained on.")
     log, plot = out / "recording.csv", out / "demo.png"
     port = open_virtual(rig, f"seed={seed},shove={shoved_joint(rig)}@{SHOVE_AT_S}")
-    policy_run = PolicyRun(Policy(trained.policy), rig, sink, seconds=RUN_S, log=log)
+    run_s = RUN_S + LINK_S * len(links_of(rig.settings))
+    policy_run = PolicyRun(Policy(trained.policy), rig, sink, seconds=run_s, log=log)
     policy_run.setpoints.schedule(_tour(rig))
     with on_stop_signal(interrupt):
         run = policy_run.complete(Session(rig, port, sink))
@@ -73,7 +77,7 @@ def run_demo(rig_name: str, out: Path, seed: int, sink: Sink = LOG) -> DemoResul
         raise Failure(f"Interrupted; the policy is {trained.policy}.")
     plot_recording(log, rig.settings, plot, f"{rig.name}, simulated: shoved at {SHOVE_AT_S} s")
 
-    recovered = not run.fault and HELD_S <= run.upright_s < RUN_S - SHOVE_AT_S
+    recovered = not run.fault and HELD_S <= run.upright_s < run_s - SHOVE_AT_S
     return DemoResult(
         passed=recovered and trained.success_rate >= GOOD_RATE,
         success_rate=trained.success_rate,
@@ -86,6 +90,7 @@ def run_demo(rig_name: str, out: Path, seed: int, sink: Sink = LOG) -> DemoResul
         policy=trained.policy,
         log=log,
         plot=plot,
+        run_s=run_s,
     )
 
 

@@ -121,6 +121,9 @@ class Person:
 
     def act(self, elapsed_ms, armed):
         self._plant.let_go()
+        self.move(elapsed_ms)
+
+    def move(self, elapsed_ms):
         if self._joint is None:
             self._idle_ms -= elapsed_ms
             return
@@ -130,6 +133,27 @@ class Person:
         self._hold_ms -= elapsed_ms * (self._hand == self._goal)
         if self._hold_ms <= 0:
             self._joint = None
+
+
+class TwoHanded:
+    """The second hand is for the third joint. Each errs, and lets go, in its own time."""
+
+    def __init__(self, plant, seed):
+        self._plant, self._hands = plant, (Person(plant, seed), Person(plant, f"other {seed}"))
+
+    def ask(self, request, joint, **details):
+        self._hands[self._plant.joints.index(joint) == 2].ask(request, joint, **details)
+
+    def done(self):
+        return all(hand.done() for hand in self._hands)
+
+    def holds(self, joint):
+        return False
+
+    def act(self, elapsed_ms, armed):
+        self._plant.let_go()
+        for hand in self._hands:
+            hand.move(elapsed_ms)
 
 
 class _PoleReadings:
@@ -153,7 +177,8 @@ class HardRig(VirtualRig):
             truth.plant(seed),
         )
         super().__init__(load_rig(wired), seed, plant=plant, **options)
-        self.operator, self._miswire = Person(plant, seed), miswire
+        person = TwoHanded if len(plant.joints) > 2 else Person
+        self.operator, self._miswire = person(plant, seed), miswire
         self.driven_ms = self._switches = self._switched_ms = self._bouncing = 0
         self._bounces = random.Random(seed)
         if truth.pole_sensor:

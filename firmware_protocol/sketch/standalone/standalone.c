@@ -17,7 +17,9 @@
 
 enum { DEBOUNCE_MS = 30, STILL_MS = 2000, STILL_BANDS = 4, FLASH_BIT = 128 };
 
-static enum { IDLE, AWAITING_REST, HOMING, AWAITING_HOLD, RUNNING, BRAKING, RESTING } phase;
+static enum {
+    IDLE, AWAITING_REST, HOMING, AWAITING_HOLD, AWAITING_RELEASE, RUNNING, BRAKING, RESTING
+} phase;
 static uint16_t phase_ms, resets;
 static uint32_t waited_ms;
 
@@ -136,6 +138,16 @@ static bool held_upright(void) {
 #endif
 }
 
+// A controller of links would run the cart away from hands that still held them.
+static bool let_go(void) {
+    bool moved = false;
+    for (uint8_t j = 0; j < JOINTS; j++) {
+        if (mechanics[j].home != HOME_GRAVITY || only_flickered(j)) continue;
+        moved |= poise_angle(j, (int32_t)span_of(j)) > LET_GO_ANGLE;
+    }
+    return moved || phase_ms >= LET_GO_MS;
+}
+
 static bool episode_over(void) {
     bool over = false;
 #if ENDS
@@ -188,7 +200,16 @@ static void carry_on(void) {
             if (homing_step()) enter(AWAITING_HOLD);
             break;
         case AWAITING_HOLD:
-            if (held_upright()) run();
+            if (!held_upright()) break;
+            if (LINKS && HELD) {
+                forget_spans();
+                enter(AWAITING_RELEASE);
+            } else {
+                run();
+            }
+            break;
+        case AWAITING_RELEASE:
+            if (LINKS && let_go()) run();
             break;
         case RUNNING:
             if (board.status == STATUS_ARMED && !episode_over()) break;

@@ -1,8 +1,13 @@
 #include "swing.h"
 
+#include <string.h>
+
 #include "../core/integers.h"
 
-enum { POINTS = 4 };
+enum { POINTS = 4, STAGE_SHIFT = 9 };
+#if LINK_STAGE_MS != 512
+#error "A stage of the links' filter divides by a shift; change STAGE_SHIFT to suit."
+#endif
 
 // Counts are taken from the first, so that sums of them are small.
 static struct {
@@ -13,7 +18,14 @@ static struct {
     uint8_t known, turned_ms;  // the second is the time since it turned, up to a limit
 } swing;
 
+// A link's low-pass filter, in 1/LINK_STAGE_MS of a count. Only a rig with links has room for it.
+static struct {
+    int32_t stages[LINK_STAGES], level;
+    uint16_t level_ms, filled_ms;
+} filter;
+
 void swing_begin(int32_t count) {
+    if (LINKS) memset(&filter, 0, sizeof filter);
     swing.origin = count;
     swing.anchor = swing.furthest = 0;
     swing.resting_sum = swing.resting_ms = 0;
@@ -64,11 +76,31 @@ static bool turns(int32_t count, uint32_t flicker) {
     return swing.known == POINTS;
 }
 
+// Links swing in several modes at once, so their turning points agree only by chance.
+static bool is_level(int32_t count, int32_t agreement, int32_t *centre) {
+    for (uint8_t i = 0; i < LINK_STAGES; i++) {
+        int32_t before = filter.stages[i] >> STAGE_SHIFT;
+        filter.stages[i] += count - before;
+        count = before;
+    }
+    if (2 * magnitude(count - filter.level) > (uint32_t)agreement + 1) {
+        filter.level = count;
+        filter.level_ms = 0;
+    }
+    if (filter.filled_ms < LINK_FILLING_MS) filter.filled_ms++;
+    *centre = count;
+    return ++filter.level_ms >= REST_MS && filter.filled_ms == LINK_FILLING_MS;
+}
+
 bool swing_centre(int32_t count, const Mechanics *joint, int32_t *centre) {
     count = wrapped_difference(count, swing.origin);
     uint32_t flicker = (uint32_t)joint->flicker;
-    bool found = rests(count, flicker, centre) ||
-                 (turns(count, flicker) && swings_evenly(joint->turn, joint->agreement, centre));
+    bool found = rests(count, flicker, centre);
+    if (LINKS && joint->motor == NO_MOTOR) {
+        found = found || is_level(count, joint->agreement, centre);
+    } else if (!found && turns(count, flicker)) {
+        found = swings_evenly(joint->turn, joint->agreement, centre);
+    }
     if (found) *centre = wrapped_sum(*centre, swing.origin);
     return found;
 }

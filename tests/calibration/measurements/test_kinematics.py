@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from calibration.measurements.kinematics import expected_response
+from runtime import load_rig
 
 
 def numbers(values):
@@ -66,3 +67,16 @@ def test_it_agrees_with_mujoco_on_random_models(cartpole):
 def test_the_template_and_its_variants(cartpole, old, new, sign):
     rig = replace(cartpole, model_xml=cartpole.model_xml.replace(old, new))
     assert expected_response(rig, "cart", "pole") == sign
+
+
+@pytest.mark.parametrize(("upper_m", "upper_kg"), [(0.5, 0.08), (0.15, 0.02), (0.6, 0.3)])
+def test_an_elbow_bends_against_the_lower_link_as_mujoco_has_it(upper_m, upper_kg):
+    rig, old = load_rig("double_pendulum"), '0.50" size="0.005" mass="0.08"'
+    assert old in rig.model_xml
+    xml = rig.model_xml.replace(old, f'{upper_m}" size="0.005" mass="{upper_kg}"')
+    data = mujoco.MjData(model := mujoco.MjModel.from_xml_string(xml))
+    data.qpos[1], data.qfrc_applied[0] = np.pi, 10.0
+    mujoco.mj_forward(model, data)
+    rig = replace(rig, model_xml=xml)
+    found = [expected_response(rig, "cart", link) for link in ("lower", "upper")]
+    assert found == np.sign(data.qacc[1:]).tolist() == [1, -1]
