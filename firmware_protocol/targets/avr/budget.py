@@ -102,7 +102,8 @@ class AvrBudget(Budget):
         joint = 150 + 60 * bool(self._absolute) + 45 * bool(wiring.estimated(Estimate.RANGE))
         motor = 70 + 55 * any(self._pulses_us) + 15 * bool(wiring.servos)
         own += joint * len(wiring.joints) + motor * len(wiring.motors) + 80 * bool(wiring.imu)
-        return 430 + own + STACK_BYTES
+        may_have_links = len(wiring.joints) - len(wiring.motors) > 1 and not wiring.imu
+        return 430 + own + 50 * may_have_links + STACK_BYTES
 
     def problems(self, shape: Shape) -> Iterator[str]:
         board, most_ram = self.wiring.board, CHIPS[self.wiring.board].ram_bytes - SPARE_RAM_BYTES
