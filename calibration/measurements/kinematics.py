@@ -11,7 +11,6 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from runtime.motion.swing import links_of
 from runtime.rig import Rig
 from runtime.rig.mjcf import parse_model
 from runtime.util.arrays import Floats
@@ -45,7 +44,7 @@ def expected_response(rig: Rig, driven: str, hanging: str) -> int:
     It is also 0 for a model that only MuJoCo can read, such as one made of includes.
     """
     every = list(rig.settings.joints)
-    others = [every[j] for j in links_of(rig.settings) if every[j] != hanging]
+    others = [every[j] for j in rig.settings.links if every[j] != hanging]
     names = [driven, hanging, *others]
     inertia = np.zeros((len(names), len(names)))
     try:

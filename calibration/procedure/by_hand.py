@@ -11,7 +11,6 @@ from calibration.measurements.diagnosis import check_gap, check_hand_move
 from calibration.procedure.calibrator import Calibrator, once
 from runtime.devices.absolute import Potentiometer, is_direct
 from runtime.motion.homing import resting_count
-from runtime.motion.swing import links_of
 from runtime.robot.robot import Robot, Tick
 
 # How far a measurement may be from the truth
@@ -94,7 +93,7 @@ def turn(calibrator: Calibrator, j: int) -> None:
     if robot.joints[j].steps:
         return
     if hangs:
-        for each in links_of(robot.settings) or [j]:
+        for each in robot.settings.links or [j]:
             let_hang(calibrator, each)
         _check_gap(robot, j)
     start = resting_count(robot, j) if hangs else robot.tick.counts[j]

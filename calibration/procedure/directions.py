@@ -10,7 +10,6 @@ from calibration.procedure.steppers.wiring import find_direction
 from firmware_protocol.protocol.wiring import CUSTOM
 from runtime.faults import RigFault
 from runtime.motion.jog import jog
-from runtime.motion.swing import links_of
 from runtime.rig.board_setup import jog_speed
 from runtime.robot.robot import Robot, Tick
 
@@ -80,7 +79,7 @@ def hanging_direction(calibrator: Calibrator, j: int) -> None:
             shake(robot, driven)
             hanging = [tick.counts[j] for tick in ticks]
             check_channels(robot.settings, name, max(hanging) - min(hanging))
-            links = [[t.counts[k] for t in ticks] for k in links_of(robot.settings) if k != j]
+            links = [[t.counts[k] for t in ticks] for k in robot.settings.links if k != j]
             if sign := response_sign([t.counts[driven] for t in ticks], hanging, stride, links):
                 calibrator.learn_sensor(j, reversed=was_reversed != (sign != expected[m]))
                 return

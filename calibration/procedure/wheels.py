@@ -13,6 +13,8 @@ from firmware_protocol.protocol.integers import FULL_DUTY
 from firmware_protocol.protocol.messages import Fault, Mode
 from firmware_protocol.reference.attitude import ONE_G
 from runtime.config.values import MAX_DEAD_BAND
+from runtime.devices.actuator import Actuator
+from runtime.devices.dc_motor import DcMotor
 from runtime.devices.imu import KNOWN_IDENTITIES, RATE_PER_RAD_S, Mpu6050
 from runtime.faults import RigFault
 from runtime.motion import homing
@@ -25,9 +27,12 @@ STILL_RAD_S, HELD_RAD_S = 0.02, 0.3  # standard deviations of the rate
 WEIGHTS_G = (0.8, 1.2)
 LEAST_TURN = 0.5  # the distance between two of gravity's directions, in g
 RAMP_PER_S, STIRRED_RAD, TURNED_RAD, LEANED_RAD = 0.25, 0.025, 0.14, 0.008
+JERKS, JERK_S, JERK_DUTY = (1, -1, -1, 1), 0.09, 0.25
+BAND_SHARE = 0.6  # of the duty at which it stirs. The rest goes to friction, and to the hand
 SPINS, SPIN_S = (0.3, 0.6, -0.3, -0.6), 0.6
 OVERSPEED = 1.3  # times a wheel's free speed
 STANDING_S = 4.0
+PAIRED_RATIO = 1.2  # two scales that differ by less are of like motors, turned by an unsure hand
 
 
 def imu(calibrator: Calibrator) -> StepResult:
@@ -69,7 +74,7 @@ def scale(calibrator: Calibrator) -> StepResult:
     for j in wheels:
         by_hand.turn(calibrator, j)
     found = [robot.joints[j].sensor.scale for j in wheels]
-    if found and max(found) / min(found) < 1 + 2 * by_hand.HAND_TOLERANCE:  # the motors are a pair
+    if found and max(found) / min(found) < PAIRED_RATIO:
         for j in wheels:
             by_hand.adopt_scale(calibrator, j, sum(found) / 2, math.tau, by_hand.HAND_TOLERANCE / 2)
     values = {robot.names[j]: {"counts_per_turn": robot.joints[j].sensor.scale} for j in wheels}
@@ -96,7 +101,8 @@ def motor(calibrator: Calibrator) -> StepResult:
                 "calibration", name, "its wheel did not speed up. Hold it with both wheels free"
             )
         bands = np.round(np.clip([1, -1] * offsets / slopes, 0, MAX_DEAD_BAND), 3).tolist()
-        # Behind a bridge that coasts between pulses, a wheel in the air is fast at any duty.
+        if _coasts(robot.motors[m]):  # a wheel in the air is then fast at any duty
+            bands = list(robot.motors[m].dead_bands)
         free_rad_s = round(float(np.mean(slopes + np.maximum([-1, 1] * offsets, 0))), 1)
         calibrator.learn_motor(m, dead_band_duty=bands, free_speed_rad_s=free_rad_s)
         calibrator.learn_joint(j, max_speed_rad_s=round(OVERSPEED * free_rad_s, 1))
@@ -145,6 +151,10 @@ def _pitch(robot: Robot) -> int:
 def _imu(robot: Robot) -> Mpu6050:
     assert robot.settings.imu
     return robot.settings.imu
+
+
+def _coasts(motor: Actuator) -> bool:
+    return isinstance(motor, DcMotor) and motor.coasts_between_pulses
 
 
 def _has_encoder(calibrator: Calibrator, name: str) -> bool:
@@ -202,10 +212,10 @@ def _felt(robot: Robot, still_rad_s: float) -> tuple[Floats, Floats]:
 
 @once
 def _front(calibrator: Calibrator) -> None:
-    """A left wheel that rolls forwards turns the robot to the right, and leans it back under the
-    hand. The first gives each motor's direction, and the second which way is forward.
+    """A left wheel that rolls forwards turns the robot to the right, which gives each motor's
+    direction. Both together lean it back, which shows which way is forward.
     """
-    robot, leans = calibrator.robot, []
+    robot = calibrator.robot
     calibrator.session.confirm()  # not once a hand holds it, as that says to stand clear
     _mounting(calibrator)
     for m, side in enumerate((-1, 1)):
@@ -215,7 +225,6 @@ def _front(calibrator: Calibrator) -> None:
         (there, start), (back, start_back) = _roll(robot, m, 1), _roll(robot, m, -1)
         moved = there - back
         way = side * int(np.sign(moved[_heading(robot)]))
-        leans.append(-way * moved[_pitch(robot)] / 2)
         calibrator.learn_motor(m, reversed=was_reversed != (way < 0))
         if _has_encoder(calibrator, stated.joint):
             sensor = robot.joints[j].sensor
@@ -226,12 +235,15 @@ def _front(calibrator: Calibrator) -> None:
             calibrator.learn_sensor(j, reversed=sensor.reversed != bool(way * moved[j] < 0))
         if m not in robot.settings.steppers:
             calibrator.learn_motor(m, breakaway_duty=breakaway_for((start, start_back)))
-    if min(map(abs, leans)) < LEANED_RAD or leans[0] * leans[1] < 0:
+        if _coasts(stated):  # its band will not show in the air
+            band = min(BAND_SHARE * (start + start_back) / 2, MAX_DEAD_BAND)
+            calibrator.learn_motor(m, dead_band_duty=round(band, 3))
+    if abs(lean_rad := _jerk(robot)) < LEANED_RAD:
         problem = (
             "it did not lean as its wheels rolled. Hold it only by its top, with both on the desk"
         )
         raise RigFault("calibration", robot.names[_pitch(robot)], problem)
-    if leans[0] < 0:
+    if lean_rad > 0:
         calibrator.learn_sensor(_pitch(robot), forward=[-each for each in _imu(robot).forward])
         robot.wait(SETTLING_S)
 
@@ -262,6 +274,23 @@ def _roll(robot: Robot, m: int, way: int) -> tuple[Floats, float]:
         raise RigFault("no_motor_power", list(robot.settings.motors)[m], problem)
     robot.wait(SETTLING_S / 3)
     return moved, stirred_at
+
+
+def _jerk(robot: Robot) -> float:
+    """The mean change of pitch as both wheels start forwards, too briefly for a hand to follow."""
+    leans_rad, j = [], _pitch(robot)
+    for way in JERKS:
+        start = tick = robot.arm(Mode.CREEP)
+        while tick.time_s < start.time_s + JERK_S:
+            robot.drive(
+                [round(FULL_DUTY * way * max(m.breakaway, JERK_DUTY)) for m in robot.motors]
+            )
+            tick = robot.read(tolerate=[Fault.STALL])
+        robot.disarm()
+        robot.clear()
+        leans_rad.append(way * (tick.counts[j] - start.counts[j]) / robot.joints[j].counts_per_unit)
+        robot.wait(2 * JERK_S)
+    return float(np.mean(leans_rad))
 
 
 def _spin(calibrator: Calibrator) -> Floats:

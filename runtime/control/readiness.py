@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from firmware_protocol.onboard.motion import LET_GO_RAD, LET_GO_S
-from runtime.motion.swing import links_of
 from runtime.rig import Task
 from runtime.rig.schema.terms import End
 from runtime.robot.robot import Robot
@@ -47,7 +46,7 @@ def wait_until_let_go(robot: Robot) -> None:
     give_up_s = robot.tick.time_s + LET_GO_S
     stillest = {
         j: max(LET_GO_RAD * robot.joints[j].counts_per_unit, robot.joints[j].sensor.FLICKER_COUNTS)
-        for j in links_of(robot.settings)
+        for j in robot.settings.links
     }
     while robot.tick.time_s < give_up_s and all(robot.span(j) <= stillest[j] for j in stillest):
         robot.read()

@@ -10,7 +10,6 @@ from firmware_protocol.protocol.messages import CARRIED_BIT
 from runtime.control.readiness import Obstacle, first_obstacle, wait_until_let_go
 from runtime.motion import homing, recovery
 from runtime.motion.grasp import grasp
-from runtime.motion.swing import links_of
 from runtime.rig import Settings, Task
 from runtime.robot.operator import Operator, named
 from runtime.robot.robot import Robot
@@ -118,7 +117,7 @@ class HeldUpright(EpisodeStart):
         robot.wait_for_operator(is_ready, "hold_upright", lambda: obstacle)
 
     def cue(self, robot: Robot, operator: Operator) -> None:
-        if links_of(robot.settings):  # they are let go first, and caught as they begin to fall
+        if robot.settings.links:  # they are let go first, and caught as they begin to fall
             self.begin(operator)
             wait_until_let_go(robot)
 

@@ -55,7 +55,7 @@ class DcMotor(Actuator, frozen=True):
         return usual_v if self.drop_v is None else self.drop_v
 
     @property
-    def _coasts_between_pulses(self) -> bool:
+    def coasts_between_pulses(self) -> bool:
         return self.bridge == "l298n" or not self.brakes
 
     @property
@@ -86,11 +86,11 @@ class DcMotor(Actuator, frozen=True):
         strength, speed, _, _, other = variation
         pulse = self.beyond_dead_band(duties, variation)
         # The other bridge is an L298N, or else one that brakes between pulses and drops nothing.
-        drop_v = np.where(other, L298N_DROP_V * (not self._coasts_between_pulses), self._drop_v)
+        drop_v = np.where(other, L298N_DROP_V * (not self.coasts_between_pulses), self._drop_v)
         volts = np.maximum(self.supply_v - drop_v, self.supply_v / 2)
         thrust = self.stall / (self.rated_v or self.supply_v) * volts * strength
         # Back-EMF acts only while the motor is connected: always, unless the bridge coasts.
-        connected = np.where(self._coasts_between_pulses != other, pulse, 1.0)
+        connected = np.where(self.coasts_between_pulses != other, pulse, 1.0)
         connected = np.where(duties == 0, self.brakes, connected)
         damping = self.stall / self.free_speed * strength / speed
         return np.sign(duties) * pulse * thrust, connected * damping
@@ -106,4 +106,4 @@ class DcMotor(Actuator, frozen=True):
             yield "supply_v"
 
     def acts_like(self, trained: Self) -> bool:
-        return self._coasts_between_pulses == trained._coasts_between_pulses
+        return self.coasts_between_pulses == trained.coasts_between_pulses

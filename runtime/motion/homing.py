@@ -6,9 +6,9 @@ import math
 from firmware_protocol.onboard import motion
 from runtime.faults import STEPPER_STALL, RigFault
 from runtime.motion.jog import go_to, jog, lean, lift, wait_until_calm
-from runtime.motion.swing import LinkCentre, SwingCentre, links_of
+from runtime.motion.swing import LinkCentre, SwingCentre
 from runtime.rig.board_setup import joint_configs
-from runtime.robot.operator import Operator
+from runtime.robot.operator import Operator, named
 from runtime.robot.robot import Robot, Tick
 
 SPRINGINESS = 0.03  # of the travel: the most that a belt or a stop gives
@@ -33,7 +33,7 @@ def home(robot: Robot, operator: Operator, by_hand: bool = False) -> None:
     for j in [j for j, how in homes.items() if how in ("none", "absolute")]:
         robot.set_zero(j, robot.tick.counts[j] * (homes[j] == "none"))
         del homes[j]
-    if set(links_of(robot.settings)) & homes.keys():  # first, or they would trip the speed guard
+    if set(robot.settings.links) & homes.keys():  # first, or they would trip the speed guard
         robot.forget_spans()
         robot.wait(TUMBLING_S)
         steady_links(robot, operator)
@@ -54,7 +54,7 @@ def home(robot: Robot, operator: Operator, by_hand: bool = False) -> None:
         if how == "gravity":
             lifted = j in robot.driven and not by_hand
             if not (lifted or hung) and _only_flickered(robot, j):  # it might be stuck upright
-                robot.ask(operator, "let_hang", joint=robot.names[j])
+                robot.ask(operator, "let_hang", **named(robot.settings, robot.names[j]))
             robot.set_zero(j, zero_from_gravity(robot, j, by_hand))
 
 
@@ -72,7 +72,7 @@ def centre_by_hand(robot: Robot, operator: Operator, j: int) -> None:
 
 def steady_links(robot: Robot, operator: Operator) -> None:
     """Links that have tumbled since `forget_spans` would go on for minutes without a hand."""
-    links = links_of(robot.settings)
+    links = robot.settings.links
     if any(robot.span(j) > TUMBLING_RAD * robot.joints[j].counts_per_unit for j in links):
         for j in links:
             robot.ask(operator, "let_hang", joint=robot.names[j])
@@ -242,7 +242,7 @@ def resting_count(robot: Robot, j: int) -> float:
     """Where a hanging joint rests, or else the centre of its swing. No motor moves."""
     joint, start = robot.joints[j], robot.tick
     flicker = joint.sensor.FLICKER_COUNTS
-    is_link = j in links_of(robot.settings)
+    is_link = j in robot.settings.links
     finder = LinkCentre if is_link else SwingCentre
     swing = finder(joint.counts_per_unit, start.counts[j], start.time_s, flicker)
     patience_s, spinning = motion.SETTLE_TIMEOUT_S, False

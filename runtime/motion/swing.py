@@ -10,14 +10,6 @@ from firmware_protocol.onboard.motion import (
     QUICKEST_SWING_S,
     REST_S,
 )
-from runtime.rig import Settings
-
-
-def links_of(settings: Settings) -> list[int]:
-    """The joints that hang with no motor, if there are several: each then upsets the others."""
-    joints = enumerate(settings.joints.values())
-    free = [j for j, joint in joints if joint.hangs and j not in settings.driven_indices]
-    return free if len(free) > 1 else []
 
 
 class SwingCentre:

@@ -14,10 +14,14 @@ class Operator(Protocol):
 
 
 def named(settings: Settings, joint: str) -> dict[str, str]:
-    """A request's details. A person knows a pitch, or a wheel's joint, by another name."""
+    """A request's details. A person knows a pitch, a wheel or a link by another name."""
     own = settings.joints[joint]
-    part = "robot" if own.is_pitch else f"{joint} wheel" if own.wheel_diameter_m else None
-    return {"joint": joint, "part": part} if part else {"joint": joint}
+    if own.is_pitch:
+        return {"joint": joint, "part": "robot"}
+    is_link = list(settings.joints).index(joint) in settings.links
+    if kind := "wheel" if own.wheel_diameter_m else "link" * is_link:
+        return {"joint": joint, "part": joint if kind in joint else f"{joint} {kind}"}
+    return {"joint": joint}
 
 
 class Both:

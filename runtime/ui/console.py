@@ -41,7 +41,9 @@ HANDS_BUSY = ("hold_upright", "release")  # a person cannot press Enter as well
 
 def wording(request: str, details: Mapping[str, str | int]) -> str:
     details = {**details, "joint": details["part"]} if "part" in details else details
-    text = _WORDING[request] + _CATCH * (request == "hold_upright" and "part" in details)
+    text = _WORDING[request] + _CATCH * (
+        request == "hold_upright" and details.get("part") == "robot"
+    )
     return text.format(place=_PLACES.get(str(details.get("to") or details.get("side"))), **details)
 
 

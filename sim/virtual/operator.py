@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runtime.motion.swing import links_of
 from runtime.rig import Settings
 from sim.physics.model import stop_position
 from sim.physics.plant import Plant
@@ -32,7 +31,7 @@ class _Grip:
 class SimOperator:
     def __init__(self, settings: Settings, plant: Plant) -> None:
         self._names, self._joints = list(settings.joints), list(settings.joints.values())
-        self._plant, self._links = plant, links_of(settings)
+        self._plant, self._links = plant, settings.links
         self._grips: dict[int, _Grip] = {}
         self._shoved, self._shove_speed, self._shove_ms = 0, 0.0, 0
         self._placing_ms = 0

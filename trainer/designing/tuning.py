@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from runtime.motion.swing import links_of
 from trainer.designing.plant import DesignPlant
 
 
@@ -88,7 +87,7 @@ def tuning_for(plant: DesignPlant) -> Tuning:
     friction = min(float(plant.linear.friction_duty.max()) / plant.usual_duty, STICKIEST)
     sticky = friction / (friction + HALFWAY) * (STICKIEST + HALFWAY) / STICKIEST
     blend = Tuning(*(np.power(FREE, 1 - sticky) * np.power(STICKY, sticky)).tolist())
-    if links_of(plant.settings):
+    if plant.settings.links:
         return Tuning(*np.multiply(blend, FOR_LINKS).tolist())
     if not plant.passive:
         blend = blend._replace(**(WITHOUT_FREE_POLE if plant.falls else TRACKING))

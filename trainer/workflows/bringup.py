@@ -25,7 +25,6 @@ from runtime.control.run import PolicyRun
 from runtime.control.session import Session
 from runtime.faults import RigFault
 from runtime.link.ports import is_real, open_port
-from runtime.motion.swing import links_of
 from runtime.policy.file import Policy, metadata_of
 from runtime.recording.reader import Recording
 from runtime.recording.writer import set_aside
@@ -196,7 +195,7 @@ class Bringup:
 
     def _design_first(self, rig: Rig) -> float | None:
         """Such a rig has nothing to swing up, and its sensors need a filter's memory."""
-        held_links = links_of(rig.settings) and rig.task(None).held
+        held_links = rig.settings.links and rig.task(None).held
         is_linear = rig.settings.imu or rig.settings.balls or held_links
         if not is_linear or (self._out / "checkpoint.pt").exists():
             return None

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from runtime.control.run import PolicyRun
 from runtime.control.session import Session
-from runtime.motion.swing import links_of
 from runtime.policy.file import Policy
 from runtime.rig import Rig, load_rig
 from runtime.sinks import LOG, Sink
@@ -68,7 +67,7 @@ def run_demo(rig_name: str, out: Path, seed: int, sink: Sink = LOG) -> DemoResul
     sink.on_message("Running it on a virtual rig that it never trained on.")
     log, plot = out / "recording.csv", out / "demo.png"
     port = open_virtual(rig, f"seed={seed},shove={shoved_joint(rig)}@{SHOVE_AT_S}")
-    run_s = RUN_S + LINK_S * len(links_of(rig.settings))
+    run_s = RUN_S + LINK_S * len(rig.settings.links)
     policy_run = PolicyRun(Policy(trained.policy), rig, sink, seconds=run_s, log=log)
     policy_run.setpoints.schedule(_tour(rig))
     with on_stop_signal(interrupt):

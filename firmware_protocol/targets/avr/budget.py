@@ -51,7 +51,8 @@ class AvrBudget(Budget):
     def _spare_share(self) -> float:
         """Of the processor's time, after the interrupts."""
         pulses = max(self.steps_per_s, 8000) * slot_cycles(self._pulses_us) * any(self._pulses_us)
-        encoders = self._handler_runs_per_s * (45 + 14 * len(self.wiring.joints))
+        counted = sum(joint.driver.estimate == Estimate.NONE for joint in self.wiring.joints)
+        encoders = self._handler_runs_per_s * (45 + 14 * counted)
         link = min(self.wiring.baud / 10, 30_000) * 2 * 55
         return max(1 - (encoders + pulses + link) / CLOCK_HZ, 0.05)
 

@@ -98,6 +98,13 @@ class Settings(Config, frozen=True):
         """The indices of the joints that have a distance sensor."""
         return [j for j, joint in enumerate(self.joints.values()) if joint.distance_sensor]
 
+    @property
+    def links(self) -> list[int]:
+        """The joints that hang with no motor, if there are several: each then upsets the others."""
+        joints = enumerate(self.joints.values())
+        free = [j for j, joint in joints if joint.hangs and j not in self.driven_indices]
+        return free if len(free) > 1 else []
+
     def _check_carriers(self) -> None:
         """These sensors can be calibrated only on such rigs."""
         driven = [self.joints[name] for name in self.driven_joints]

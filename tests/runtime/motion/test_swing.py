@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runtime import load_rig
-from runtime.motion.swing import LinkCentre, SwingCentre, links_of
+from runtime.motion.swing import LinkCentre, SwingCentre
 
 
 def centre_of(count_at, seconds=30, finder=SwingCentre):
@@ -46,5 +46,5 @@ def test_a_link_that_spins_has_no_centre():
 
 
 def test_only_several_free_joints_are_links():
-    found = {name: links_of(load_rig(name).settings) for name in ("furuta", "double_pendulum")}
+    found = {name: load_rig(name).settings.links for name in ("furuta", "double_pendulum")}
     assert found == {"furuta": [], "double_pendulum": [1, 2]}
