@@ -13,8 +13,6 @@ from firmware_protocol.protocol.integers import FULL_DUTY
 from firmware_protocol.protocol.messages import Fault, Mode
 from firmware_protocol.reference.attitude import ONE_G
 from runtime.config.values import MAX_DEAD_BAND
-from runtime.devices.actuator import Actuator
-from runtime.devices.dc_motor import DcMotor
 from runtime.devices.imu import KNOWN_IDENTITIES, RATE_PER_RAD_S, Mpu6050
 from runtime.faults import RigFault
 from runtime.motion import homing
@@ -101,7 +99,7 @@ def motor(calibrator: Calibrator) -> StepResult:
                 "calibration", name, "its wheel did not speed up. Hold it with both wheels free"
             )
         bands = np.round(np.clip([1, -1] * offsets / slopes, 0, MAX_DEAD_BAND), 3).tolist()
-        if _coasts(robot.motors[m]):  # a wheel in the air is then fast at any duty
+        if robot.motors[m].coasts_between_pulses:  # a wheel in the air is then fast at any duty
             bands = list(robot.motors[m].dead_bands)
         free_rad_s = round(float(np.mean(slopes + np.maximum([-1, 1] * offsets, 0))), 1)
         calibrator.learn_motor(m, dead_band_duty=bands, free_speed_rad_s=free_rad_s)
@@ -151,10 +149,6 @@ def _pitch(robot: Robot) -> int:
 def _imu(robot: Robot) -> Mpu6050:
     assert robot.settings.imu
     return robot.settings.imu
-
-
-def _coasts(motor: Actuator) -> bool:
-    return isinstance(motor, DcMotor) and motor.coasts_between_pulses
 
 
 def _has_encoder(calibrator: Calibrator, name: str) -> bool:
@@ -235,7 +229,7 @@ def _front(calibrator: Calibrator) -> None:
             calibrator.learn_sensor(j, reversed=sensor.reversed != bool(way * moved[j] < 0))
         if m not in robot.settings.steppers:
             calibrator.learn_motor(m, breakaway_duty=breakaway_for((start, start_back)))
-        if _coasts(stated):  # its band will not show in the air
+        if stated.coasts_between_pulses:  # its band will not show in the air
             band = min(BAND_SHARE * (start + start_back) / 2, MAX_DEAD_BAND)
             calibrator.learn_motor(m, dead_band_duty=round(band, 3))
     if abs(lean_rad := _jerk(robot)) < LEANED_RAD:

@@ -77,6 +77,11 @@ class Actuator(Config, frozen=True, kw_only=True):
         """Its joint moves as it is told, whatever resists, so that its duty is no effort."""
         return False
 
+    @property
+    def coasts_between_pulses(self) -> bool:
+        """Its duty is then more a force than a speed, and does ever less as the speed rises."""
+        return False
+
     def scaled(self, strength: float, speed: float) -> Self:
         factors = {"stall_force_n": strength, "stall_torque_n_m": strength}
         factors |= {"free_speed_m_s": speed, "free_speed_rad_s": speed}

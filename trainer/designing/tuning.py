@@ -57,7 +57,7 @@ FOR_LINKS = Tuning(
     force_noise=0.86, pole_noise=2.1, force_drift=0.18, zero_drift=1.7, play=1.3,
     band_share=1.2, onset=0.29, wasted_share=0.67, least_step=0.37, step_per_input=1.6,
 )
-# These take the blend's place on a rig with two wheels, with encoders, with none, and on steppers.
+# In the blend's place on two wheels: with encoders, with none, behind an L298N, and on steppers.
 ROLLING = {
     "speed": 3.0, "lean": 1.5, "change": 0.03, "force_noise": 0.25, "pole_noise": 0.012,
     "force_drift": 0.005, "zero_drift": 0.002, "play": 0.012, "band_share": 1.0, "onset": 0.12,
@@ -67,6 +67,7 @@ RECKONED = ROLLING | {
     "speed": 2.2, "lean": 0.8, "force_noise": 0.15, "pole_noise": 0.02, "force_drift": 0.012,
     "zero_drift": 0.0005,
 }
+COASTING = ROLLING | {"speed": 30.0, "force_noise": 0.6, "force_drift": 0.3}
 STEPPING = ROLLING | {"speed": 2.0, "force_noise": 1.0}
 FOR_A_BALL = {
     "place": 5.0, "lean": 250.0, "speed": 0.02, "change": 0.0, "force_noise": 0.14,
@@ -96,8 +97,14 @@ def tuning_for(plant: DesignPlant) -> Tuning:
         pole_noise=math.hypot(blend.pole_noise, plant.sticking_rad),
     )
     if plant.settings.imu:
-        reckoned = len(plant.sensed) < len(plant.settings.joints)
-        return blend._replace(
-            **STEPPING if plant.settings.steppers else RECKONED if reckoned else ROLLING
-        )
+        return blend._replace(**_for_wheels(plant))
     return blend._replace(**FOR_A_BALL) if plant.balls else blend
+
+
+def _for_wheels(plant: DesignPlant) -> dict[str, float]:
+    settings = plant.settings
+    if settings.steppers:
+        return STEPPING
+    if len(plant.sensed) < len(settings.joints):
+        return RECKONED
+    return COASTING if any(m.coasts_between_pulses for m in settings.motors.values()) else ROLLING

@@ -141,7 +141,7 @@ class TwoHanded:
     def __init__(self, plant, seed):
         self._plant, self._hands = plant, (Person(plant, seed), Person(plant, f"other {seed}"))
 
-    def ask(self, request, joint, **details):
+    def ask(self, request, joint, part=None, **details):
         self._hands[self._plant.joints.index(joint) == 2].ask(request, joint, **details)
 
     def done(self):
