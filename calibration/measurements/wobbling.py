@@ -23,6 +23,7 @@ from runtime.robot.robot import Robot, Tick
 # The acceleration, in m/s^2, for a unit of each of: the pitch, its rate, the speed and the way gone
 GAINS = (17.0, 2.8, 3.5, 3.3)
 MOTOR_LAG_S = 0.037  # these gave the most damping over models of many robots, from 0.3 to 1.5 kg
+COASTING = (0.5, 0.06)  # such a bridge's duty is more a force: the speed's share, and that lag
 OTHER_GAINS = (1.0, 0.65, 1.5, 0.42, 2.2)  # times those, in the order in which they are tried
 TURNING_PER_S, TURNING_SHARE = 2.0, 0.06  # the second is the rims' speed for a rate of turn, in m
 LETTING_GO_S, WITHIN_DEG = 0.6, 4.0
@@ -91,7 +92,8 @@ class Wobble(Agent):
             duty = min(max((rim_m_s - self._rims[m]) / most, -1.0), 1.0)
             self._rims[m] += duty * most
         else:
-            duty = (rim_m_s + MOTOR_LAG_S * acceleration) * per_m / motor.free_speed
+            share, lag_s = COASTING if motor.coasts_between_pulses else (1.0, MOTOR_LAG_S)
+            duty = (share * rim_m_s + lag_s * acceleration) * per_m / motor.free_speed
             band = motor.dead_bands[duty > 0]
             duty += min(max(5 * duty, -band), band)
         return round(FULL_DUTY * min(max(duty, -1.0), 1.0))
