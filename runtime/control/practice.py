@@ -15,6 +15,7 @@ from runtime.motion.recovery import DOUBTFUL, halt
 from runtime.rig import Task
 from runtime.robot.duty_budget import DutyBudget
 from runtime.robot.listener import Listener
+from runtime.robot.operator import named
 from runtime.task.conditions import Conditions
 
 # Of play between checks of the zeros. A person who raises the pole should seldom wait for one.
@@ -48,7 +49,8 @@ class Practice:
         if held and (check_due or not for_policy):  # its holder may well have caught it
             robot.phase = "waiting"
             for name in held:
-                robot.ask(self._operator, "let_hang", joint=name)
+                if robot.settings.joints[name].hangs:  # a robot on wheels has no zero to check
+                    robot.ask(self._operator, "let_hang", **named(robot.settings, name))
         robot.phase = "reset"
         if check_due:
             self.played_s = 0.0

@@ -30,6 +30,7 @@ class Startable(TaskAgent):
     def prepare(self) -> None:
         self.start.wait_until_ready(self._robot, self._operator)
         self._reset()
+        self.start.cue(self._robot, self._operator)
 
     def observe(self) -> list[float]:
         return self._observer.observe()

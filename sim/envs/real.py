@@ -80,6 +80,7 @@ class _Episode(Agent):
 
     def prepare(self) -> None:
         self._start.wait_until_ready(self._robot, self._operator)
+        self._start.cue(self._robot, self._operator)
 
     def begin(self, tick: Tick) -> None:
         self.start_here()
