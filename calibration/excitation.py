@@ -204,6 +204,11 @@ def record_on(session: Session, out: Path, seconds: float = USUAL_S) -> list[str
     session.confirm()
     session.record_to(out)
     homing.home(session.robot, session.operator)
+    return move_for_a_fit(session, seconds)
+
+
+def move_for_a_fit(session: Session, seconds: float) -> list[str]:
+    """As `excite`, but a rig that random duties would upset is steered meanwhile."""
     if session.robot.settings.imu:
         return wobble_for(session.robot, session.operator, seconds)
     if session.robot.settings.balls:

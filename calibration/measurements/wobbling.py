@@ -28,6 +28,8 @@ OTHER_GAINS = (1.0, 0.65, 1.5, 0.42, 2.2)  # times those, in the order in which 
 TURNING_PER_S, TURNING_SHARE = 2.0, 0.06  # the second is the rims' speed for a rate of turn, in m
 LETTING_GO_S, WITHIN_DEG = 0.6, 4.0
 HOLD_S, PUSH_M_S, TWIST_RAD_S = (0.08, 0.5), 0.11, 1.6
+# A motor that coasts rattles in its gears' play, so pushes grow until the pitch swings far more.
+WANTED_RAD, WATCHED_S, BOOST_STEP, MOST_BOOST = 0.075, 1.5, 1.12, 6.0
 MOST_FALLS = 8
 
 
@@ -52,7 +54,7 @@ class Wobble(Agent):
         )
         alive, start = Reward(term="alive", weight=1), StartUpright(name, WITHIN_DEG)
         self._start = HeldUpright(Task(Success(joint=name), (alive,), start_upright=start))
-        self.free_s, self.pitches_rad = 0.0, list[float]()
+        self.free_s, self.pitches_rad, self._boost = 0.0, list[float](), 1.0
 
     def prepare(self) -> None:
         self._start.prepare(self._robot, self._operator, by_hand=False)
@@ -74,15 +76,22 @@ class Wobble(Agent):
         if elapsed_s >= self._until_s:
             self._until_s = elapsed_s + math.exp(self._rng.uniform(*np.log(HOLD_S)))
             self._push, self._twist = (self._strength * self._rng.uniform(-1, 1, 2)).tolist()
+            if robot.motors[0].coasts_between_pulses:
+                self._adjust_boost()
         state = robot.position(self._pitch), robot.speed(self._pitch), self._speed, self._way
         acceleration = self._gain * float(np.dot(GAINS, state))
         self._speed += acceleration * self._period_s
         self._way += self._speed * self._period_s
         turning = TURNING_SHARE * (TURNING_PER_S * astray_rad + TWIST_RAD_S * self._twist)
-        speed = self._speed + PUSH_M_S * self._push
+        speed = self._speed + PUSH_M_S * self._push * self._boost
         return [
             self._duty(m, speed + side * turning, acceleration) for m, side in enumerate((-1, 1))
         ]
+
+    def _adjust_boost(self) -> None:
+        swing_rad = np.std(self.pitches_rad[-round(WATCHED_S / self._period_s) :])
+        boost = self._boost * (BOOST_STEP if swing_rad < WANTED_RAD else 1 / BOOST_STEP)
+        self._boost = min(max(boost, 1.0), MOST_BOOST)
 
     def _duty(self, m: int, rim_m_s: float, acceleration: float) -> int:
         motor, joint = self._robot.motors[m], self._robot.joints[self._robot.driven[m]]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from calibration.excitation import excite
+from calibration.excitation import move_for_a_fit
 from runtime.control.agents import PolicyAgent
 from runtime.control.episode import EpisodeRunner
 from runtime.control.practice import Practice
@@ -62,7 +62,7 @@ class RealRigCollector:
 
     def excite(self, log: Path, seconds: float) -> None:
         with self._recorded(log, for_policy=False):
-            excite(self._robot, seconds)
+            move_for_a_fit(self._session, seconds)
             self._session.end_recording()
 
     @contextmanager
