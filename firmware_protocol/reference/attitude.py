@@ -50,7 +50,8 @@ class TiltFilter:
     def __init__(self) -> None:
         self.pitch: Ints = 0
         self.pitch_bias: Ints = 0  # with DRIFT_SHIFT
-        self.heading = self.yaw_bias = 0
+        self.heading: Ints = 0
+        self.yaw_bias = 0
         self._pitch_step = self._heading_step = 0  # in each millisecond
 
     def sense(self, readings: Sequence[Ints], running: bool, elapsed_ms: int) -> None:

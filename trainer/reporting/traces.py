@@ -82,9 +82,9 @@ def traces_of(recorded: Recording, settings: Settings | None) -> Iterator[Trace]
             mean = np.mean([positions[joint] for joint in names], axis=0) if names else None
             yield Trace(name, layout.goal_units[name], mean, goals[name])
     for name in speed_goals:
-        goal, speed = _goal_named(name, settings), None
-        if goal and settings:
-            weights = goal.weights(settings.joints)
+        stated, speed = _goal_named(name, settings), None
+        if stated and settings:
+            weights = stated.weights(settings.joints)
             way = sum(weight * positions[plain(joint)] for joint, weight in weights.items())
             speed = np.gradient(way, recorded.time_s)
         yield Trace(name, layout.goal_units[name], speed, goals[name])
