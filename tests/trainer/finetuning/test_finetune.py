@@ -193,7 +193,9 @@ def test_a_hard_worked_motor_is_rested_before_the_board_must_stop_it(
     rig = edited_rig(tmp_path / "rig", PLACED | {"max_rms_duty = 0.6": "max_rms_duty = 0.26"})
     port = VirtualPort(WatchedRig(rig, 0, parse_options("", rig.settings).faults))
     command = "--rig", tmp_path / "rig", "--out", tmp_path / "out"
-    monkeypatch.setattr("trainer.finetuning.collector.excite", lambda *_: signal.raise_signal(2))
+    monkeypatch.setattr(
+        "trainer.finetuning.collector.move_for_a_fit", lambda *_: signal.raise_signal(2)
+    )
     result = finetune(port, trained_policy, *command)[1]
     assert (result["fault"], result["starting_success_rate"]) == (None, 0)
     trial, rest = map(Recording, sorted(tmp_path.glob("out/recordings/*")))
