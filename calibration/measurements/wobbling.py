@@ -49,9 +49,7 @@ class Wobble(Agent):
         )
         assert robot.settings.pitch is not None
         self._pitch, name = robot.settings.pitch, robot.names[robot.settings.pitch]
-        self._heading = next(
-            j for j, each in enumerate(robot.joints) if each.mpu6050 and not each.is_pitch
-        )
+        self._heading = robot.settings.heading
         alive, start = Reward(term="alive", weight=1), StartUpright(name, WITHIN_DEG)
         self._start = HeldUpright(Task(Success(joint=name), (alive,), start_upright=start))
         self.free_s, self.pitches_rad, self._boost = 0.0, list[float](), 1.0

@@ -9,7 +9,6 @@ from runtime.control.session import Session
 from runtime.faults import RigFault
 from runtime.rig import Rig, Settings
 from runtime.rig.calibration import Calibration
-from runtime.robot.operator import named
 
 T = TypeVar("T")
 CATCH_UP_S = 0.15  # an answer can overtake the states that show the move
@@ -57,8 +56,7 @@ class Calibrator:
             raise RigFault("calibration", detail=f"it measured {error}") from error
 
     def ask(self, request: str, j: int, **details: str | int) -> None:
-        subject = named(self.robot.settings, self.robot.names[j])
-        self.robot.ask(self.session.operator, request, **subject | details)
+        self.robot.ask(self.session.operator, request, joint=self.robot.names[j], **details)
         self.robot.wait(CATCH_UP_S)
 
     def warn(self, message: str) -> None:

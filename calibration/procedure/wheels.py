@@ -218,7 +218,7 @@ def _front(calibrator: Calibrator) -> None:
         set_breakaway(robot, name, stated.breakaway_duty or MAX_BREAKAWAY)
         (there, start), (back, start_back) = _roll(robot, m, 1), _roll(robot, m, -1)
         moved = there - back
-        way = side * int(np.sign(moved[_heading(robot)]))
+        way = side * int(np.sign(moved[robot.settings.heading]))
         calibrator.learn_motor(m, reversed=was_reversed != (way < 0))
         if _has_encoder(calibrator, stated.joint):
             sensor = robot.joints[j].sensor
@@ -242,25 +242,21 @@ def _front(calibrator: Calibrator) -> None:
         robot.wait(SETTLING_S)
 
 
-def _heading(robot: Robot) -> int:
-    return next(j for j, joint in enumerate(robot.joints) if joint.mpu6050 and not joint.is_pitch)
-
-
 def _roll(robot: Robot, m: int, way: int) -> tuple[Floats, float]:
     """Raises a duty until the robot has turned. Gives each joint's move, and where it stirred."""
     per_count = 1 / np.array([joint.counts_per_unit for joint in robot.joints])
     start = tick = robot.arm(Mode.CREEP)
     moved, stirred_at = 0 * per_count, 0.0
-    while abs(moved[_heading(robot)]) < TURNED_RAD and tick.state.fault != Fault.STALL:
+    while abs(moved[robot.settings.heading]) < TURNED_RAD and tick.state.fault != Fault.STALL:
         if (effort := RAMP_PER_S * (tick.time_s - start.time_s)) > MAX_BREAKAWAY:
             break
         robot.drive_motor(m, way * effort)
         tick = robot.read(tolerate=[Fault.STALL])
         moved = np.subtract(tick.counts, start.counts) * per_count
-        stirred_at = effort if abs(moved[_heading(robot)]) < STIRRED_RAD else stirred_at
+        stirred_at = effort if abs(moved[robot.settings.heading]) < STIRRED_RAD else stirred_at
     robot.disarm()
     robot.clear()
-    if abs(moved[_heading(robot)]) < TURNED_RAD / 2:
+    if abs(moved[robot.settings.heading]) < TURNED_RAD / 2:
         problem = (
             "it did not turn the robot. Check its supply and wires, that its wheel is on the desk, "
             "and that the hand is loose"

@@ -67,6 +67,11 @@ class Driver:
     servo: bool = False  # it takes the length of a pulse, and not a duty
 
     @property
+    def input_pins(self) -> list[str]:
+        """Of a sensor: all but an ultrasonic one's trigger."""
+        return [pin for role, pin in self.pins.items() if role != "trigger"]
+
+    @property
     def fills_sample(self) -> bool:
         """Whether a port reads it for its joint. An IMU is read apart, as it serves two."""
         return self.estimate in (Estimate.NONE, Estimate.RANGE)

@@ -15,7 +15,6 @@ from runtime.motion.recovery import DOUBTFUL, halt
 from runtime.rig import Task
 from runtime.robot.duty_budget import DutyBudget
 from runtime.robot.listener import Listener
-from runtime.robot.operator import named
 from runtime.task.conditions import Conditions
 
 # Of play between checks of the zeros. A person who raises the pole should seldom wait for one.
@@ -50,7 +49,7 @@ class Practice:
             robot.phase = "waiting"
             for name in held:
                 if robot.settings.joints[name].hangs:  # a robot on wheels has no zero to check
-                    robot.ask(self._operator, "let_hang", **named(robot.settings, name))
+                    robot.ask(self._operator, "let_hang", joint=name)
         robot.phase = "reset"
         if check_due:
             self.played_s = 0.0

@@ -74,10 +74,6 @@ class DistanceSensor(Sensor, frozen=True, kw_only=True):
         bend = -(1 / (near - middle) + 1 / (far - middle)) / 2
         return middle, travel_m / 2 * (1 / (far - middle) + bend), bend
 
-    def position_m(self, reading: Reals, travel_m: float) -> Reals:
-        middle, gain, bend = self.curve(travel_m)
-        return gain * (reading - middle) / (1 + bend * (reading - middle))
-
     def reading(self, position_m: Reals, travel_m: float) -> Reals:
         middle, gain, bend = self.curve(travel_m)
         return middle + position_m / (gain - bend * position_m)

@@ -8,7 +8,7 @@ from runtime.faults import STEPPER_STALL, RigFault
 from runtime.motion.jog import go_to, jog, lean, lift, wait_until_calm
 from runtime.motion.swing import LinkCentre, SwingCentre
 from runtime.rig.board_setup import joint_configs
-from runtime.robot.operator import Operator, named
+from runtime.robot.operator import Operator
 from runtime.robot.robot import Robot, Tick
 
 SPRINGINESS = 0.03  # of the travel: the most that a belt or a stop gives
@@ -54,7 +54,7 @@ def home(robot: Robot, operator: Operator, by_hand: bool = False) -> None:
         if how == "gravity":
             lifted = j in robot.driven and not by_hand
             if not (lifted or hung) and _only_flickered(robot, j):  # it might be stuck upright
-                robot.ask(operator, "let_hang", **named(robot.settings, robot.names[j]))
+                robot.ask(operator, "let_hang", joint=robot.names[j])
             robot.set_zero(j, zero_from_gravity(robot, j, by_hand))
 
 

@@ -28,7 +28,7 @@ from runtime.link.link import ATTEMPTS, Link
 from runtime.link.ports import Port
 from runtime.rig import Settings, board_setup
 from runtime.rig.estimate_setup import estimate_configs
-from runtime.robot.operator import Operator
+from runtime.robot.operator import Operator, named
 from runtime.util import PoiseError
 
 MOTOR_FAULTS = (Fault.STALL, Fault.OVERLOAD)
@@ -219,6 +219,8 @@ class Robot:
 
     def ask(self, operator: Operator, request: str, **details: str | int) -> None:
         """Serves the link until the operator has done what is asked."""
+        if "joint" in details:
+            details |= named(self.settings, str(details["joint"]))
         steppers = self.settings.steppers.values()
         if stepped := any(motor.joint == details.get("joint") for motor in steppers):
             self.hold(False)

@@ -136,8 +136,9 @@ class Plant:
         for j in self._step_counted:
             assert self.steppers
             counts[:, j] += self.steppers.steps[:, self.steppers.joints.index(j)]
-        for m, j in self.reckoned.joints.items() if self.reckoned else ():
-            counts[:, j] = self.reckoned.counts[:, m] if self.reckoned else 0
+        if self.reckoned:
+            for m, j in self.reckoned.joints.items():
+                counts[:, j] = self.reckoned.counts[:, m]
         return counts
 
     def first_counts(self, positions: list[float]) -> list[int]:

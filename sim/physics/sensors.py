@@ -105,9 +105,7 @@ class Estimated:
             if (sensor := each.distance_sensor)
         }
         if self._pitch is not None:
-            self._heading = next(
-                j for j, each in enumerate(joints) if each.mpu6050 and j != self._pitch
-            )
+            self._heading = settings.heading
             self._imu, self._filter = (
                 Imu(plant, period_s, IMU_LAG_S),
                 attitude.TiltFilter(),

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from benchmarks.harness.emulator.board import EmulatedBoard
 from benchmarks.harness.plants.balancer import BalancerPerson, BalancerPlant
 from benchmarks.harness.plants.ball_beam import BallBeamPerson, BallBeamPlant
+from benchmarks.harness.plants.rig import PluggedRig
 from benchmarks.harness.rigs import rig_folder
 from firmware_protocol.protocol.messages import Fault
 from firmware_protocol.reference import angles, ranging
@@ -15,8 +16,6 @@ from firmware_protocol.reference.attitude import ImuSample
 from firmware_protocol.reference.board import Board, Sample
 from firmware_protocol.reference.stepping import RATE_SHIFT
 from runtime import load_rig
-from sim.virtual.port import VirtualPort
-from sim.virtual.rig import VirtualRig
 
 IDENTITIES = (0x68, 0x68, 0x70, 0x98)
 
@@ -44,7 +43,7 @@ def ball_beam_folder(folder, truth):
     return rig_folder(folder, edits, template="ball_beam")
 
 
-class _DeskRig(VirtualRig):
+class _DeskRig(PluggedRig):
     """Set `broken` to "missing" or "frozen" to break its sensor."""
 
     broken = None
@@ -54,14 +53,6 @@ class _DeskRig(VirtualRig):
         plant.diverged, self.emulated = (False,), emulated
         board = (lambda wiring, boot: EmulatedBoard(wiring)) if emulated else Board
         super().__init__(load_rig(folder), seed, board=board, plant=plant, operator=person)
-
-    def replug(self, board=None):
-        """A new connection, which resets the board. `board` makes one with other firmware."""
-        self._new_board = board or self._new_board
-        self._boot(after_ms=0)
-        self.to_board.arrived(math.inf)
-        self.to_host.arrived(math.inf)
-        return VirtualPort(self)
 
     def run(self, seconds):
         """With no host."""

@@ -168,7 +168,17 @@ class _PoleReadings:
         return truth.pole_sensor.reading(angle_rad, self._rng)
 
 
-class HardRig(VirtualRig):
+class PluggedRig(VirtualRig):
+    def replug(self, board=None):
+        """A new connection, which resets the board. `board` makes one with other firmware."""
+        self._new_board = board or self._new_board
+        self._boot(after_ms=0)
+        self.to_board.arrived(math.inf)
+        self.to_host.arrived(math.inf)
+        return VirtualPort(self)
+
+
+class HardRig(PluggedRig):
     """`miswire` takes the encoders' counts, and gives what reaches the board."""
 
     def __init__(self, folder, truth, seed=0, miswire=lambda counts: counts, **options):
@@ -190,13 +200,6 @@ class HardRig(VirtualRig):
     def step(self):
         super().step()
         self.driven_ms += any(self.duties)
-
-    def replug(self):
-        """A new connection, which resets the board."""
-        self._boot(after_ms=0)
-        self.to_board.arrived(math.inf)
-        self.to_host.arrived(math.inf)
-        return VirtualPort(self)
 
     def _sample(self):
         sample = super()._sample()

@@ -74,15 +74,7 @@ def pins_header(wiring: Wiring, own_core: bool, has_service: bool) -> str:
     lines = [
         *defines({f"POISE_{name}": value for name, value in values.items()}),
         each("PIN", (pin(name) for _, name in wiring.uses())),
-        each(
-            "PULLED_UP_PIN",
-            (
-                pin(name)
-                for d in encoders.values()
-                for role, name in d.pins.items()
-                if role != "trigger"
-            ),
-        ),
+        each("PULLED_UP_PIN", (pin(name) for d in encoders.values() for name in d.input_pins)),
         each("EDGE_PIN", map(pin, edge_pins)),
         each("SWITCH", (f"{bit}, {pin(name)}, {high:d}" for bit, name, high in wiring.switches())),
         each("COUNTER", (rows[j] for j in sensors if j not in slow)),

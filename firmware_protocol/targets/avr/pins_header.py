@@ -51,10 +51,7 @@ def pins_header(wiring: Wiring) -> str:
         each("SENSOR", sensors.values()),
         each("EDGE_SENSOR", edge_sensors),
         each("OWN_VECTOR", own_vectors),
-        each(
-            "PULLED_UP_PIN",
-            (_pin(chip, pin) for d in counted for role, pin in d.pins.items() if role != "trigger"),
-        ),
+        each("PULLED_UP_PIN", (_pin(chip, pin) for d in counted for pin in d.input_pins)),
         each("SWITCH", (f"{b}, {_pin(chip, pin)}, {high:d}" for b, pin, high in wiring.switches())),
         each("ACTUATOR", actuators),
         each("SERVO", (_device(m, driver, chip, timers) for m, driver in wiring.servos.items())),

@@ -90,6 +90,12 @@ class Settings(Config, frozen=True):
         return next((j for j, joint in enumerate(self.joints.values()) if joint.is_pitch), None)
 
     @property
+    def heading(self) -> int:
+        """The index of the IMU's other joint. Only a rig on wheels has one."""
+        joints = enumerate(self.joints.values())
+        return next(j for j, joint in joints if joint.mpu6050 and not joint.is_pitch)
+
+    @property
     def imu(self) -> Mpu6050 | None:
         return next((j.mpu6050 for j in self.joints.values() if j.mpu6050 and j.is_pitch), None)
 

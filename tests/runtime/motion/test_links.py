@@ -13,7 +13,7 @@ from sim.virtual.rig import VirtualRig
 @pytest.mark.parametrize(("lower_rad", "asked"), [(2.7, []), (0.3, ["lower", "upper"])])
 def test_a_hand_stops_links_that_tumble_before_a_motor_moves(monkeypatch, lower_rad, asked):
     port, requests = VirtualPort(VirtualRig(rig := load_rig("double_pendulum"))), []
-    port.ask = lambda request, joint: requests.append(joint)
+    port.ask = lambda request, joint, **_: requests.append(joint)
 
     def first_move(robot, j):
         raise InterruptedError
