@@ -134,7 +134,8 @@ def test_each_step_runs_alone_and_keeps_the_rest(tmp_path):
     truth = replace(random_truth(0), travel_m=0.6)
     hard, folder = bench(tmp_path, truth)
     names = list(steps.steps_for(load_rig(folder).settings))
-    assert set(names) <= set(STEP_NAMES)
+    assert steps.STEP_NAMES == STEP_NAMES
+    assert tuple(names) == STEP_NAMES[:8]
     assert scripted(hard, "calibrate", folder, "--only", "link")[0] == 0
     assert not load_rig(folder).calibrated
     assert hard.driven_ms == 0
