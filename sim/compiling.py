@@ -61,7 +61,7 @@ def records(kind: type[T], items: Sequence[T], rows: int | None = None) -> Recor
 def _layout(kind: type) -> Any:
     """Cached also because numba recognises a layout quickly only by its identity."""
     numbers = {name: hint for name, hint in get_type_hints(kind).items() if isinstance(hint, type)}
-    codes = {float: "f8", bool: "?"}
+    codes: dict[type, str] = {float: "f8", bool: "?"}
     return np.dtype([(name, codes.get(hint, "i8")) for name, hint in numbers.items()], align=True)
 
 
@@ -87,11 +87,10 @@ def _dispatcher(function: FunctionType, options: dict[str, Any]) -> Callable[...
 
 
 def _used_by(function: FunctionType) -> Iterator[Any]:
-    """The globals that it names, and what it names within those that are Poise's modules."""
-    names = function.__code__.co_names
-    for value in (function.__globals__.get(name) for name in names):
+    """The globals that it names. One of Poise's modules stands for all that it holds."""
+    for value in map(function.__globals__.get, function.__code__.co_names):
         if isinstance(value, ModuleType) and value.__name__.partition(".")[0] in PACKAGES:
-            yield from (getattr(value, name, None) for name in names)
+            yield from vars(value).values()
         else:
             yield value
 

@@ -1,6 +1,6 @@
 """Integer arithmetic as the chip does it.
 
-Each function takes Python ints (the board) or NumPy integer arrays (batched training) alike.
+`Ints` are Python ints (the board) or NumPy integer arrays (batched training) alike.
 """
 
 from typing import Any, TypeAlias
@@ -23,9 +23,9 @@ def clip(value: Ints, low: Ints, high: Ints) -> Ints:
     return value.clip(low, high)
 
 
-def slewed(duty: Ints, target: Ints, most: Ints) -> Ints:
+def slewed(duty: int, target: int, most: int) -> int:
     """The duty after moving towards the target by no more than `most`."""
-    return duty + clip(target - duty, -most, most)
+    return min(max(target, duty - most), duty + most)
 
 
 class SpeedFilter:

@@ -9,12 +9,11 @@ from firmware_protocol.protocol.codec import Codec
 from firmware_protocol.protocol.integers import FULL_DUTY, SpeedFilter, clip, slewed, wrap
 from firmware_protocol.protocol.messages import NO_REPLY, Fault, Mode, Result, Status, switch_bit
 from firmware_protocol.protocol.wiring import Reading, Wiring
-from firmware_protocol.reference import angles, stepping
+from firmware_protocol.reference import angles, guards, stepping
 from firmware_protocol.reference.attitude import ImuSample
 from firmware_protocol.reference.braking import ReverseBraking
 from firmware_protocol.reference.dither import Dither
 from firmware_protocol.reference.estimates import Estimates
-from firmware_protocol.reference.guards import MotionGuards
 from firmware_protocol.reference.policy_runner import PolicyRunner
 
 HELLO_PERIOD_MS = 100
@@ -84,10 +83,12 @@ class Board:
             for j, joint in enumerate(wiring.joints)
             if joint.driver.reading
         }
-        configs = self._joints, self._motors, self._guard_configs
+        self._configs = self._joints, self._motors, self._guard_configs
         self._estimates = estimates = Estimates(wiring)
         unstalling = {*self._steppers, *estimates.reckoned}
-        self._guards = MotionGuards(*configs, self._driven, unstalling, estimates.pitch)
+        self._joint_guards, self._motor_guards = guards.new_guards(
+            joints, self._driven, unstalling, estimates.pitch
+        )
         self._braking, self._dither = ReverseBraking(self._guard_configs), Dither(motors)
         self._period_ms, self._timeout_ms = HELLO_PERIOD_MS, 0
 
@@ -144,7 +145,7 @@ class Board:
     def step(self, sample: Sample) -> None:
         is_whole = not (self._trackers or self._steppers or self._estimates.joints)
         self._measure(sample if is_whole else self._completed(sample))
-        self._guards.warm(self._duties, 1)
+        guards.warm(self._motor_guards, self._duties, 1)
         if self.status != Status.UNCONFIGURED:
             self._watch_inputs()
         if self.status == Status.ARMED:
@@ -190,7 +191,7 @@ class Board:
             tracker.update(counts[j] & 0xFFFF)
             counts[j], errors[j] = tracker.count, tracker.errors
             if 0 < tracker.gap_ms < angles.EXCUSED_GAP_MS:
-                self._guards.excuse(j, self._counts[j])
+                guards.excuse(self._joint_guards[j], self._counts[j])
             if tracker.started and not started:  # by which the host knows the reading itself
                 self._counts[j] = -counts[j] if self._joints[j].reversed else counts[j]
                 last = (*self._sample.counts[:j], counts[j], *self._sample.counts[j + 1 :])
@@ -240,11 +241,12 @@ class Board:
         for m, stepper in self._steppers.items():
             if stepper.lags(self._speeds[j := self._driven[m]]):
                 self.trip(*((Fault.LOST_STEPS, j) if running else (Fault.STALL, m)))
-        checks = self._guards.check(self._counts, self._speeds, self._duties, 1, running)
-        for fault, culprit, tripped in checks:
-            if tripped:
-                self.trip(fault, culprit)
-                break
+        watched = self._joint_guards, self._motor_guards, self._configs
+        fault, culprit = guards.check(
+            *watched, self._counts, self._speeds, self._duties, 1, running
+        )
+        if fault:
+            self.trip(fault, culprit)
 
     def _is_braking(self) -> bool:
         moving = any(stepper.pace for stepper in self._steppers.values())
@@ -287,7 +289,7 @@ class Board:
         targets = [clip(target, -FULL_DUTY, FULL_DUTY) for target in self._targets]
         if self.mode != Mode.CREEP:
             pairs = zip(self._guard_configs, self._driven, strict=True)
-            still = [bool(config.dithers) and self._guards.is_still(j) for config, j in pairs]
+            still = [bool(config.dithers and self._joint_guards[j].still_ms) for config, j in pairs]
             targets = self._dither.added(targets, still)
         for m, j in enumerate(self._driven):
             self._braking.weigh(m, self._duties[m], self._speeds[j], self._crossed(m))
@@ -307,7 +309,7 @@ class Board:
     def _slewed(self, m: int, target: int) -> int:
         motor = self._motors[m]
         most = motor.creep_duty if self.mode == Mode.CREEP else motor.max_duty
-        return int(slewed(self._duties[m], clip(target, -most, most), motor.slew))
+        return slewed(self._duties[m], clip(target, -most, most), motor.slew)
 
     def _crossed(self, m: int) -> bool:
         return bool(self._motors[m].reversed) != bool(self._joints[self._driven[m]].reversed)
@@ -416,11 +418,11 @@ class Board:
         self._motors[motor.index] = motor
         return Result.OK
 
-    def _configure_guards(self, guards: messages.ConfigureGuards) -> Result:
-        widest_band = max(guards.backwards_band, guards.forwards_band)
-        if guards.index >= len(self._motors) or widest_band > FULL_DUTY:
+    def _configure_guards(self, config: messages.ConfigureGuards) -> Result:
+        widest_band = max(config.backwards_band, config.forwards_band)
+        if config.index >= len(self._motors) or widest_band > FULL_DUTY:
             return Result.BAD_VALUE
-        self._guard_configs[guards.index] = guards
+        self._guard_configs[config.index] = config
         return Result.OK
 
     def _configure_sensor(self, sensor: messages.ConfigureSensor) -> Result:
@@ -434,7 +436,8 @@ class Board:
         if not self._estimates.configure(request):
             return Result.BAD_VALUE
         if isinstance(request, messages.ConfigureImu):
-            self._guards.racing_speed = request.racing_speed
+            for joint in self._joint_guards:
+                joint.racing_speed = request.racing_speed * joint.is_pitch
         return Result.OK
 
     def _start(self, start: messages.Start) -> Result:
@@ -466,7 +469,7 @@ class Board:
         self._command_age_ms = self._creep_ms = 0
         self._stop_motors()
         self._dither = Dither(len(self._motors))
-        self._guards.restart(self._counts)
+        guards.restart(self._joint_guards, self._motor_guards, self._counts)
         self._runner.restart()
         self._estimates.pulsing = True
         for stepper in self._steppers.values():

@@ -22,8 +22,8 @@ from runtime.rig import Rig, Task
 from runtime.robot.operator import Operator
 from runtime.robot.robot import Robot, Tick
 from runtime.robot.round_trip import refuse_slow_link
-from runtime.signals.observation import ScalarObserver
-from runtime.task.conditions import Conditions, ScalarConditions
+from runtime.signals.observation import Observer
+from runtime.task.conditions import Conditions, EpisodeJudge
 from runtime.util import BadInput
 from runtime.util.deadline import Caller, Overdue
 
@@ -38,7 +38,7 @@ class TaskAgent(Agent):
     """
 
     gains: Gains | None = None
-    _observer: ScalarObserver
+    _observer: Observer
     _lost_steps = False
 
     def __init__(
@@ -52,14 +52,14 @@ class TaskAgent(Agent):
     ) -> None:
         self._robot, self._operator, self._setpoints = robot, operator, setpoints
         self.start = start_of(task, Conditions(rig, task))
-        self._conditions = ScalarConditions(rig, task, goals)
+        self._conditions = EpisodeJudge(rig, task, goals)
         self._reset()
         # A function of the user's that fails should do so before a motor moves.
         self._conditions.on_target(*self._seen)
         self._conditions.termination(*self._seen)
 
     @abstractmethod
-    def _renew(self) -> ScalarObserver:
+    def _renew(self) -> Observer:
         """Makes a controller for a new episode, and returns its observer."""
 
     @abstractmethod
@@ -97,7 +97,7 @@ class TaskAgent(Agent):
         return self._duties
 
     def after_reply(self, tick: Tick) -> bool:
-        tick.goals = self._observer.goals.positions.copy()
+        tick.goals = self._observer.goals
         return self._conditions.on_target(*self._seen)
 
     def follow(self, leader: "TaskAgent", tick: Tick, afresh: bool) -> None:
@@ -140,7 +140,7 @@ class PolicyAgent(TaskAgent):
         if self.mode:
             refuse_slow_link(self._robot, metadata_of(self._policy).longest_delay_s)
 
-    def _renew(self) -> ScalarObserver:
+    def _renew(self) -> Observer:
         robot, changes = self._robot, self.gains.changes if self.gains else None
         self._controller = controller_of(self._policy, robot.settings, self._explore, changes)
         self._steps_watch = LostStepsWatch(robot, metadata_of(self._policy))
@@ -191,7 +191,7 @@ class FunctionAgent(TaskAgent):
         if self._caller:
             self._caller.close()
 
-    def _renew(self) -> ScalarObserver:
+    def _renew(self) -> Observer:
         self._in_time(self._function.reset)
         self._controller = FunctionController(self._function, self._duties_for)
         return self._controller.observer

@@ -33,9 +33,9 @@ def first_obstacle(
             wanted = f"the {name} to be within {most_deg:g} degrees of upright"
             return Obstacle(name, wanted, f"{tilt_deg:.0f}")
     if conditions and task.ends:
-        holding = conditions.terminations_holding(_state(robot, task))
+        holding = conditions.terminations_holding(_state(robot, task))[0]
         for end, holds in zip(task.ends, holding, strict=False):
-            if holds[0] and not end.goal:  # a goal sets out from where the rig is
+            if holds and not end.goal:  # a goal sets out from where the rig is
                 return _of_ending(end)
     return None
 

@@ -11,7 +11,7 @@ from firmware_protocol.protocol.integers import FULL_DUTY
 from firmware_protocol.protocol.wiring import Driver
 from runtime.config import Config
 from runtime.config.values import DeadBand, Duty, Name, Positive
-from runtime.util.arrays import Flags, Floats, Integers
+from runtime.util.arrays import Flags, Floats, Reals
 
 BRAKING_STOP_S, COASTING_STOP_S = 0.08, 0.4  # the first is about twice the nominal cart's
 
@@ -24,6 +24,26 @@ class Variation(NamedTuple):
     backwards_offset: Floats  # of the dead band
     forwards_offset: Floats
     other_driver: Flags  # it has the other kind of electronics, where there are two
+
+
+class Response(NamedTuple):
+    """How a duty acts on the joint. Each field is one number, or has the shape of a Variation's."""
+
+    backwards_band: Reals
+    forwards_band: Reals
+    thrust: Reals  # the force at full duty, while the joint stands still
+    damping: Reals  # at full duty
+    least_damping: Reals  # within the dead band, which is as between two pulses
+    resting_damping: Reals  # at a duty of zero
+
+
+def respond(response: Response, duty: Reals) -> tuple[Reals, Reals]:
+    """The force and the damping for thousandths of duty. It has no branch, so arrays do too."""
+    band = response.backwards_band * (duty < 0) + response.forwards_band * (duty >= 0)
+    effort = np.maximum(abs(duty) / FULL_DUTY - band, 0.0) / (1 - band)
+    driven = response.least_damping + effort * (response.damping - response.least_damping)
+    damping = driven * (duty != 0) + response.resting_damping * (duty == 0)
+    return np.sign(duty) * effort * response.thrust, damping
 
 
 class Actuator(Config, frozen=True, kw_only=True):
@@ -102,17 +122,17 @@ class Actuator(Config, frozen=True, kw_only=True):
         """Stopping distance over speed in its safe state, until calibration has measured that."""
         raise NotImplementedError
 
-    def simulate(self, duties: Integers | Floats, variation: Variation) -> tuple[Floats, Floats]:
-        """From thousandths of duty to a force and a damping on the joint. All are (rigs, ms)."""
+    def response(self, variation: Variation) -> Response:
+        """Training, identification and the virtual rig all simulate it by this."""
         raise NotImplementedError
 
-    def beyond_dead_band(self, duties: Integers | Floats, variation: Variation) -> Floats:
-        """From thousandths of duty to the share of full effort that they give, with no sign."""
-        backwards, forwards = self.dead_bands
-        band = np.where(
-            duties < 0, backwards + variation.backwards_offset, forwards + variation.forwards_offset
-        ).clip(0.0, 0.9)
-        return np.maximum(np.abs(duties) / FULL_DUTY - band, 0.0) / (1 - band)
+    def varied_bands(self, variation: Variation) -> tuple[Floats, Floats]:
+        offsets = variation.backwards_offset, variation.forwards_offset
+        backwards, forwards = (
+            np.minimum(np.maximum(band + offset, 0.0), 0.9)
+            for band, offset in zip(self.dead_bands, offsets, strict=True)
+        )
+        return backwards, forwards
 
     def basis(self) -> dict[str, str | bool | float]:
         """The keys that a fit takes for granted, and whose change makes it stale."""

@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
-import numpy as np
 from msgspec import Meta
 
 from firmware_protocol.protocol.messages import Fault
 from firmware_protocol.protocol.wiring import CUSTOM, Driver
-from runtime.devices.actuator import BRAKING_STOP_S, COASTING_STOP_S, Actuator, Variation
+from runtime.devices.actuator import BRAKING_STOP_S, COASTING_STOP_S, Actuator, Response, Variation
 from runtime.devices.pins import Pin, pin_name
 from runtime.devices.sensor import Sensor
-from runtime.util.arrays import Floats, Integers
 
 FLICKER_PER_NOISE = 6  # the range of a second's readings, in standard deviations
 
@@ -82,13 +80,12 @@ class CustomMotor(Actuator, frozen=True):
     def stop_time_s(self) -> float:
         return BRAKING_STOP_S if self._brakes and self.enable_pin is None else COASTING_STOP_S
 
-    def simulate(self, duties: Integers | Floats, variation: Variation) -> tuple[Floats, Floats]:
-        effort, strength = self.beyond_dead_band(duties, variation), variation.strength_scale
-        force = np.sign(duties) * effort * self.stall * strength
-        if self.takes_torque:  # its own controller makes up for the back-EMF
-            return force, np.zeros_like(force)
-        connected = np.ones_like(effort) if self.brakes else effort
-        return force, connected * self.stall / self.free_speed * strength / variation.speed_scale
+    def response(self, variation: Variation) -> Response:
+        thrust = self.stall * variation.strength_scale
+        # The controller of one that takes a torque makes up for the back-EMF.
+        damping = 0.0 if self.takes_torque else thrust / self.free_speed / variation.speed_scale
+        least = damping * self.brakes
+        return Response(*self.varied_bands(variation), thrust, damping, least, least)
 
     def basis(self) -> dict[str, str | bool | float]:
         return {**super().basis(), "custom": self.custom, "brakes": self._brakes}

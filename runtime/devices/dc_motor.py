@@ -8,9 +8,8 @@ from msgspec import UNSET, Meta, UnsetType
 
 from firmware_protocol.protocol.wiring import Driver
 from runtime.config.values import NonNegative, Positive
-from runtime.devices.actuator import BRAKING_STOP_S, COASTING_STOP_S, Actuator, Variation
+from runtime.devices.actuator import BRAKING_STOP_S, COASTING_STOP_S, Actuator, Response, Variation
 from runtime.devices.pins import Pin, pin_name
-from runtime.util.arrays import Floats, Integers
 
 BRIDGE_PINS = {
     "tb6612": ("pwm", "in1", "in2"),
@@ -81,19 +80,19 @@ class DcMotor(Actuator, frozen=True):
     def stop_time_s(self) -> float:
         return BRAKING_STOP_S if self.brakes else COASTING_STOP_S
 
-    def simulate(self, duties: Integers | Floats, variation: Variation) -> tuple[Floats, Floats]:
+    def response(self, variation: Variation) -> Response:
         """Inductance is left out: the current settles well within a physics step."""
         strength, speed, _, _, other = variation
-        pulse = self.beyond_dead_band(duties, variation)
         # The other bridge is an L298N, or else one that brakes between pulses and drops nothing.
         drop_v = np.where(other, L298N_DROP_V * (not self.coasts_between_pulses), self._drop_v)
         volts = np.maximum(self.supply_v - drop_v, self.supply_v / 2)
         thrust = self.stall / (self.rated_v or self.supply_v) * volts * strength
-        # Back-EMF acts only while the motor is connected: always, unless the bridge coasts.
-        connected = np.where(self.coasts_between_pulses != other, pulse, 1.0)
-        connected = np.where(duties == 0, self.brakes, connected)
         damping = self.stall / self.free_speed * strength / speed
-        return np.sign(duties) * pulse * thrust, connected * damping
+        # Back-EMF acts only while the motor is connected: always, unless the bridge coasts.
+        least = damping * (self.coasts_between_pulses == other)
+        return Response(
+            *self.varied_bands(variation), thrust, damping, least, damping * self.brakes
+        )
 
     def basis(self) -> dict[str, str | bool | float]:
         volts = {"supply_v": self.supply_v, "rated_v": self.rated_v or self.supply_v}

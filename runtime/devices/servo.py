@@ -4,10 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import Annotated, Self
 
-import numpy as np
 from msgspec import Meta
 
-from firmware_protocol.protocol.integers import FULL_DUTY
 from firmware_protocol.protocol.wiring import Driver
 from firmware_protocol.reference.reckoning import (
     LONGEST_SERVO_US,
@@ -16,10 +14,9 @@ from firmware_protocol.reference.reckoning import (
 )
 from runtime.config import Config
 from runtime.config.values import Duty
-from runtime.devices.actuator import Actuator, Variation
+from runtime.devices.actuator import Actuator, Response, Variation
 from runtime.devices.pins import Pin, pin_name
 from runtime.devices.reckoning import DutyCount
-from runtime.util.arrays import Floats, Integers
 
 FOLLOWING_S = 0.01  # in simulation. The rest of its lag is counted with that of the ball's sensor
 HORN_US_PER_RAD, HORN_US_PER_S = 600.0, 3000.0  # of a servo's own shaft; the second is an MG996R's
@@ -88,10 +85,11 @@ class Servo(Actuator, frozen=True, kw_only=True):
         low, high = sorted(math.copysign(min(abs(end), travel_rad / 2), end) for end in ends)
         return low, high
 
-    def simulate(self, duties: Integers | Floats, variation: Variation) -> tuple[Floats, Floats]:
+    def response(self, variation: Variation) -> Response:
         """The simulator takes these for each unit of inertia, as it does a stepper's."""
-        speeds = np.asarray(duties, float) * (self.max_speed / FULL_DUTY) * variation.strength_scale
-        return speeds / FOLLOWING_S, np.full_like(speeds, 1 / FOLLOWING_S)
+        damping = 1 / FOLLOWING_S
+        thrust = self.max_speed * variation.strength_scale * damping
+        return Response(0.0, 0.0, thrust, damping, damping, damping)
 
     def basis(self) -> dict[str, str | bool | float]:
         return {**super().basis(), "us_per_rad": self.servo.us_per_rad}

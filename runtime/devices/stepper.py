@@ -7,17 +7,14 @@ import math
 from collections.abc import Iterator
 from typing import Annotated, NamedTuple, Self
 
-import numpy as np
 from msgspec import Meta
 
-from firmware_protocol.protocol.integers import FULL_DUTY
 from firmware_protocol.protocol.wiring import Driver
 from runtime.config import Config
 from runtime.config.values import Duty
-from runtime.devices.actuator import Actuator, Variation
+from runtime.devices.actuator import Actuator, Response, Variation
 from runtime.devices.pins import Pin, pin_name
 from runtime.devices.sensor import RULER_SHARE, Sensor
-from runtime.util.arrays import Floats, Integers
 
 MICROSTEP_RATIOS = tuple(2.0**power for power in range(-5, 6))
 ALIKE_RATIOS = (0.85, 1.18)  # to the limits that a policy was trained for
@@ -124,10 +121,9 @@ class Stepper(Actuator, frozen=True, kw_only=True):
     def stop_time_s(self) -> float:
         return min(self.max_speed / self.max_acceleration / 2 + REACTION_S, 1.0)
 
-    def simulate(self, duties: Integers | Floats, variation: Variation) -> tuple[Floats, Floats]:
+    def response(self, variation: Variation) -> Response:
         """The simulator takes a stepper's force for the acceleration that it imposes."""
-        accelerations = np.asarray(duties, float) * (self.max_acceleration / FULL_DUTY)
-        return accelerations, np.zeros_like(accelerations)
+        return Response(0.0, 0.0, self.max_acceleration, 0.0, 0.0, 0.0)
 
     def basis(self) -> dict[str, str | bool | float]:
         return {**super().basis(), self.scale_key: self.scale}

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from firmware_protocol.protocol.integers import FULL_DUTY
 from runtime.policy.network import BoundNetwork, Network
 from runtime.rig import Settings
-from runtime.signals.actions import ActionMap, ScalarActionDecoder, duty_of
-from runtime.signals.observation import ScalarObserver
-from runtime.signals.probe import ScalarLivenessProbe
+from runtime.signals.actions import ActionDecoder, actions_for, duty_of
+from runtime.signals.observation import Observer
+from runtime.signals.probe import LivenessProbe
 from runtime.signals.spec import PolicySpec
 
 Explore = Callable[[list[float]], list[float]]  # varies the actions of one step, by motor
@@ -32,9 +32,9 @@ class Controller:
         self._explore, self._repeat = explore, spec.task.action_repeat
         self._network = BoundNetwork(network, len(spec.features), len(spec.outputs), gain_changes)
         self._order, spec = spec.order_for(settings), spec.reordered(settings)
-        self.observer = ScalarObserver(spec, settings)
-        self.probe = ScalarLivenessProbe(settings)
-        self._decoder, self._outputs = ScalarActionDecoder(spec), spec.outputs
+        self.observer = Observer(spec, settings)
+        self.probe = LivenessProbe(settings)
+        self._decoder, self._outputs = ActionDecoder(spec), spec.outputs
         self._actions = self._decoder.actions
         self.bias: Sequence[float] = ()  # added to the observation, which moves what it aims at
         self._first: int | None = None
@@ -58,7 +58,7 @@ class Controller:
 
     def assume(self, duties: Sequence[int]) -> None:
         """Takes these for its answer to the last tick, which another controller gave."""
-        shares = ActionMap(self._outputs).inverse(np.divide(duties, FULL_DUTY))
+        shares = actions_for(self._outputs, np.divide(duties, FULL_DUTY))
         self._actions = shares.diagonal().tolist()
 
     def _decide(self) -> None:

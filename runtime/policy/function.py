@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from firmware_protocol.protocol.integers import FULL_DUTY
 from runtime.faults import RigFault
 from runtime.rig import Rig
-from runtime.signals.observation import ScalarObserver
+from runtime.signals.observation import Observer
 from runtime.signals.spec import spec_of
 from runtime.task.functions import load_module
 from runtime.util import BadInput, one_line, suggestion
@@ -111,7 +111,7 @@ class FunctionController:
 
     def __init__(self, function: ControlFunction, duties: Callable[[Reading], list[int]]) -> None:
         self._function, self._duties = function, duties
-        self.observer = ScalarObserver(function.spec, function.settings)
+        self.observer = Observer(function.spec, function.settings)
         self._first: int | None = None
         self._idle = [0.0] * len(function.settings.motors)
 
@@ -140,7 +140,7 @@ class FunctionController:
                 dict(zip(settings.joints, positions, strict=True)),
                 dict(zip(settings.joints, raw, strict=True)),
                 dict(zip(settings.joints, observer.speeds, strict=True)),
-                dict(zip(self._function.spec.task.goals, observer.goals.positions, strict=True)),
+                dict(zip(self._function.spec.task.goals, observer.goals, strict=True)),
             )
         )
 

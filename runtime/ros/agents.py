@@ -8,9 +8,9 @@ from runtime.faults import RigFault
 from runtime.rig import Rig, Task
 from runtime.robot.operator import Operator
 from runtime.robot.robot import Robot, Tick
-from runtime.signals.actions import ScalarActionDecoder, duty_of
-from runtime.signals.observation import ScalarObserver
-from runtime.signals.probe import ScalarLivenessProbe
+from runtime.signals.actions import ActionDecoder, duty_of
+from runtime.signals.observation import Observer
+from runtime.signals.probe import LivenessProbe
 from runtime.signals.spec import PolicySpec, spec_of
 from runtime.util import BadInput
 
@@ -62,10 +62,10 @@ class CommandAgent(Startable):
         self._spec, self._take, self._timeout_s = spec_of(rig.settings, task), take, timeout_s
         super().__init__(robot, operator, rig, task, list(task.goals), setpoints)
 
-    def _renew(self) -> ScalarObserver:
-        settings, self._decoder = self._robot.settings, ScalarActionDecoder(self._spec)
-        self._probe, self._actions = ScalarLivenessProbe(settings), self._decoder.actions
-        return ScalarObserver(self._spec, settings)
+    def _renew(self) -> Observer:
+        settings, self._decoder = self._robot.settings, ActionDecoder(self._spec)
+        self._probe, self._actions = LivenessProbe(settings), self._decoder.actions
+        return Observer(self._spec, settings)
 
     def begin(self, tick: Tick) -> None:
         super().begin(tick)

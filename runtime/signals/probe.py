@@ -5,81 +5,66 @@ also starts a swing-up from dead rest, where a symmetric policy has no reason to
 """
 
 from collections.abc import Sequence
-from types import ModuleType
+from dataclasses import dataclass
 
-import numpy as np
-
-from firmware_protocol.onboard import program
-from firmware_protocol.onboard.program import PROBE_STILL_MS, PROBE_UNANSWERED_MS
+from firmware_protocol.onboard.program import (
+    MAX_PROBE_ACTION,
+    PROBE_ACTION_PER_MS,
+    PROBE_STILL_MS,
+    PROBE_UNANSWERED_MS,
+)
 from runtime.rig import Joint, Settings
-from runtime.signals import floats
-from runtime.util.arrays import ALL, Flags, Floats, Integers, Reals, Rows
+
+
+@dataclass(slots=True)
+class ProbedJoint:
+    is_probed: bool
+    count: int = 0  # from its zero
+    still_ms: int = 0
 
 
 def is_probed(joint: Joint) -> bool:
     return joint.coupled and joint.hangs
 
 
+def probed_joints(settings: Settings) -> list[ProbedJoint]:
+    return [ProbedJoint(is_probed(joint)) for joint in settings.joints.values()]
+
+
+def follow(joints: Sequence[ProbedJoint], counts: Sequence[int], elapsed_ms: int) -> None:
+    """`elapsed_ms` is 0 for an episode's first counts."""
+    for j, joint in enumerate(joints):
+        still = joint.is_probed and elapsed_ms > 0 and counts[j] == joint.count
+        joint.count, joint.still_ms = counts[j], joint.still_ms + elapsed_ms if still else 0
+
+
+def push_due(joints: Sequence[ProbedJoint], driven: int) -> float:
+    """The action, towards the centre, for the motor of that joint; 0 if no push is due."""
+    overdue_ms = 0
+    for joint in joints:
+        overdue_ms = max(overdue_ms, joint.still_ms - PROBE_STILL_MS)
+    push = min(overdue_ms * PROBE_ACTION_PER_MS, MAX_PROBE_ACTION)
+    return -push if joints[driven].count > 0 else push
+
+
+def is_dead(joint: ProbedJoint) -> bool:
+    return joint.still_ms >= PROBE_STILL_MS + PROBE_UNANSWERED_MS
+
+
 class LivenessProbe:
-    """Counts are taken from each joint's zero and have the shape (rigs, joints)."""
-
-    def __init__(self, settings: Settings, rigs: int = 1) -> None:
-        self._coupled = np.array([is_probed(joint) for joint in settings.joints.values()])
-        self._driven = settings.driven_indices
-        self._period_ms = settings.board.period_ms
-        self._counts = np.zeros((rigs, len(settings.joints)), np.int64)
-        self._still_ms = np.zeros_like(self._counts)
-
-    @property
-    def unanswered(self) -> Flags:
-        """For each joint, whether a probe has shown that its encoder is dead."""
-        return self._still_ms >= PROBE_STILL_MS + PROBE_UNANSWERED_MS
-
-    def reset(self, counts: Integers, rows: Rows = ALL) -> None:
-        self._counts[rows], self._still_ms[rows] = counts[rows], 0
-
-    def update(self, counts: Integers, ticks: Integers, rows: Rows = ALL) -> None:
-        still = (counts == self._counts) & self._coupled
-        self._still_ms[rows] = ((self._still_ms + self._period_ms * ticks[:, None]) * still)[rows]
-        self._counts[rows] = counts[rows]
-
-    def override(self, actions: Floats) -> Floats:
-        """The actions, (rigs, motors), with a push towards the centre where one is due."""
-        overdue_ms = self._still_ms.max(axis=1, keepdims=True) - PROBE_STILL_MS
-        if overdue_ms.max() <= 0:
-            return actions
-        pushes = probe_action(np, self._counts[:, self._driven], overdue_ms)
-        return np.where((overdue_ms > 0) & np.isfinite(actions), pushes, actions)
-
-
-def probe_action(maths: ModuleType, count: Reals, overdue_ms: Reals) -> Reals:
-    """Towards the centre, for the motor of a joint at `count`."""
-    push = maths.minimum(overdue_ms * program.PROBE_ACTION_PER_MS, program.MAX_PROBE_ACTION)
-    return maths.where(count > 0, -push, push)
-
-
-class ScalarLivenessProbe:
     def __init__(self, settings: Settings) -> None:
-        joints = enumerate(settings.joints.values())
-        self._still_ms = {j: 0 for j, joint in joints if is_probed(joint)}
-        self._driven = settings.driven_indices
+        self._joints, self._driven = probed_joints(settings), settings.driven_indices
         self._period_ms = settings.board.period_ms
-        self._counts: Sequence[int] = [0] * len(settings.joints)
 
     @property
     def unanswered(self) -> list[int]:
         """The joints whose encoders a probe has shown to be dead."""
-        return [j for j, ms in self._still_ms.items() if ms >= PROBE_STILL_MS + PROBE_UNANSWERED_MS]
+        return [j for j, joint in enumerate(self._joints) if is_dead(joint)]
 
     def update(self, counts: Sequence[int], ticks: int) -> None:
         """Takes a state that comes `ticks` after the last, or 0 if it is the first."""
-        for j, still_ms in self._still_ms.items():
-            still = counts[j] == self._counts[j]
-            self._still_ms[j] = (still_ms + self._period_ms * ticks) * still
-        self._counts = tuple(counts)
+        follow(self._joints, counts, ticks * self._period_ms)
 
     def override(self, actions: list[float]) -> list[float]:
         """The actions, which are finite, or else the push that is due."""
-        if (overdue_ms := max((0, *self._still_ms.values())) - PROBE_STILL_MS) <= 0:
-            return actions
-        return [probe_action(floats, self._counts[j], overdue_ms) for j in self._driven]
+        return [push_due(self._joints, j) or actions[m] for m, j in enumerate(self._driven)]

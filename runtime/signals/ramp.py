@@ -1,17 +1,39 @@
-"""Each goal's setpoint as the policy sees it: a ramp within the goal's speed limit."""
+"""Each goal's setpoint as the policy sees it: a ramp within the goal's speed limit.
+
+It keeps up with a `wanted` place that moves within that limit, and sets out after one that jumps.
+So whatever a user does, the policy meets no move that it was not trained on.
+"""
 
 import math
 from collections.abc import Sequence
-from types import ModuleType
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from runtime.rig import Settings, Task
-from runtime.signals import floats
-from runtime.util.arrays import ALL, Floats, Integers, Reals, Rows
+from runtime.signals.floats import clip
+from runtime.util.arrays import Floats
 
 GOAL_RAMP_S = 0.2  # a goal takes this long to reach its full speed
+
+
+@dataclass(slots=True)
+class Ramp:
+    low: float
+    high: float
+    fastest: float
+    leash: float  # the most by which its joints may trail a goal of speed; 0 for a goal of place
+    period_s: float
+    wanted: float = 0.0
+    before: float = math.inf  # what was wanted one tick earlier
+    position: float = 0.0
+    speed: float = 0.0
+    error: float = 0.0  # by how far its joints trail it, or trail one that keeps its speed
+
+
+def ramps_of(task: Task, settings: Settings) -> list[Ramp]:
+    period_s = 1 / settings.board.rate_hz
+    return [Ramp(*goal.range, goal.max_speed, goal.leash, period_s) for goal in task.goals.values()]
 
 
 def goal_weights(task: Task, settings: Settings) -> Floats:
@@ -21,85 +43,34 @@ def goal_weights(task: Task, settings: Settings) -> Floats:
     return np.array(shares).reshape(len(settings.joints), -1)
 
 
-class RampLimits(NamedTuple):
-    low: Reals
-    high: Reals
-    fastest: Reals
-    step: Reals  # of speed, in one tick
-    period_s: float
-
-    @classmethod
-    def of(cls, low: Reals, high: Reals, fastest: Reals, rate_hz: float) -> "RampLimits":
-        period_s = 1 / rate_hz
-        return cls(low, high, fastest, fastest * period_s / GOAL_RAMP_S, period_s)
-
-    def advanced(
-        self, maths: ModuleType, position: Reals, speed: Reals, wanted: Reals, before: Reals
-    ) -> tuple[Reals, Reals]:
-        """A goal's position and speed one tick later. `before` was wanted one tick earlier."""
-        low, high, fastest, step, period_s = self
-
-        def speed_to(place: Reals) -> Reals:
-            """The most from which it can still stop there."""
-            at_once = (place - position) / period_s
-            safe = maths.sqrt(step * step / 4 + 2 * step * abs(at_once)) - step / 2
-            most = maths.minimum(safe, fastest)
-            return maths.clip(at_once, -most, most)
-
-        pace = (wanted - before) / period_s
-        best = maths.where(abs(pace) <= fastest, pace, 0.0) + speed_to(wanted)
-        best = maths.clip(best, speed_to(low), speed_to(high))
-        speed = speed + maths.clip(best - speed, -step, step)
-        return position + speed * period_s, speed
+def follower(weights: Sequence[float], values: Sequence[float], first: int) -> float:
+    """What is to follow a goal. The joints' positions, or their speeds, begin at `first`."""
+    total = 0.0
+    for j, weight in enumerate(weights):
+        if weight:  # another joint may be NaN
+            total += weight * values[first + j]
+    return total
 
 
-class SetpointRamp:
-    """Each goal as the policy sees it, (rigs, goals).
-
-    It keeps up with a `wanted` place that moves within its speed limit, and sets out after one that
-    jumps. So whatever a user does, the policy meets no move that it was not trained on.
-    """
-
-    def __init__(self, task: Task, settings: Settings, rigs: int = 1) -> None:
-        counts_per_unit = np.array([[joint.counts_per_unit] for joint in settings.joints.values()])
-        of_place = [not goal.of_speed for goal in task.goals.values()]  # a speed sets out from zero
-        self._per_count = goal_weights(task, settings) / counts_per_unit * of_place
-        low, high = np.array([goal.range for goal in task.goals.values()]).reshape(-1, 2).T
-        fastest = np.array([goal.max_speed for goal in task.goals.values()])
-        self._limits = RampLimits.of(low, high, fastest, settings.board.rate_hz)
-        self.wanted, self._before, self.positions, self.speeds = np.zeros((4, rigs, len(low)))
-
-    def reset(self, counts: Integers, rows: Rows = ALL) -> None:
-        self.wanted[rows] = self.positions[rows] = counts[rows] @ self._per_count
-        self._before[rows], self.speeds[rows] = np.inf, 0.0
-
-    def advance(self) -> None:
-        """By one tick."""
-        if not self.wanted.size:
-            return
-        self.positions[:], self.speeds[:] = self._limits.advanced(
-            np, self.positions, self.speeds, self.wanted, self._before
-        )
-        self._before[:] = self.wanted
+def restart(ramp: Ramp, place: float) -> None:
+    """A goal sets out from where its joints are, and a goal of speed from zero."""
+    ramp.wanted = ramp.position = 0.0 if ramp.leash else place
+    ramp.before, ramp.speed, ramp.error = math.inf, 0.0, 0.0
 
 
-class ScalarSetpointRamp:
-    def __init__(self, task: Task, settings: Settings) -> None:
-        rate_hz, goals = settings.board.rate_hz, task.goals.values()
-        self._limits = [RampLimits.of(*goal.range, goal.max_speed, rate_hz) for goal in goals]
-        self._batch = SetpointRamp(task, settings)
-        self.reset([0] * len(settings.joints))
+def advance(ramp: Ramp) -> None:
+    """By one tick."""
+    step = ramp.fastest * ramp.period_s / GOAL_RAMP_S  # of speed
+    pace = (ramp.wanted - ramp.before) / ramp.period_s
+    best = (pace if abs(pace) <= ramp.fastest else 0.0) + _speed_to(ramp, ramp.wanted, step)
+    best = clip(best, _speed_to(ramp, ramp.low, step), _speed_to(ramp, ramp.high, step))
+    ramp.speed += clip(best - ramp.speed, -step, step)
+    ramp.position += ramp.speed * ramp.period_s
+    ramp.before = ramp.wanted
 
-    def reset(self, counts: Sequence[int]) -> None:
-        self._batch.reset(np.array([counts]))  # as its matrix product may round in its own way
-        self.positions: list[float] = self._batch.positions[0].tolist()
-        self.speeds = [0.0] * len(self._limits)
-        self.wanted, self._before = self.positions.copy(), [math.inf] * len(self._limits)
 
-    def advance(self, ticks: int) -> None:
-        for _ in range(ticks):
-            for g, limits in enumerate(self._limits):
-                self.positions[g], self.speeds[g] = limits.advanced(
-                    floats, self.positions[g], self.speeds[g], self.wanted[g], self._before[g]
-                )
-            self._before = self.wanted
+def _speed_to(ramp: Ramp, place: float, step: float) -> float:
+    """The most from which it can still stop there."""
+    at_once = (place - ramp.position) / ramp.period_s
+    most = min(math.sqrt(step * step / 4 + 2 * step * abs(at_once)) - step / 2, ramp.fastest)
+    return clip(at_once, -most, most)

@@ -1,22 +1,25 @@
 """Whether a task's success terms hold, and whether one of its terminations has come."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, MutableSequence, Sequence
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass, replace
+from enum import IntEnum
 
 import numpy as np
 
 from firmware_protocol.protocol.integers import FULL_DUTY
 from runtime.rig import Rig
 from runtime.rig.mjcf import joint_names, parse_model
-from runtime.rig.schema.task import Grasp, Task
-from runtime.rig.schema.terms import End, Limit, Success
-from runtime.signals.observation import ScalarObserver
+from runtime.rig.schema.task import Task
+from runtime.rig.schema.terms import End, Success
+from runtime.signals.observation import Observer
+from runtime.signals.ramp import follower, goal_weights
 from runtime.task.functions import load_functions
 from runtime.task.state import Measured, TaskState, by_name, tilt_rad
+from runtime.task.values import ZERO, Values
 from runtime.util import BadInput
-from runtime.util.arrays import ALL, Flags, Floats, Integers, Rows
+from runtime.util.arrays import Flags
 
 TERMINATIONS = ("", "episode_end", "drop", "grip_overload")
 EPISODE_END, DROP, GRIP_OVERLOAD = 1, 2, 3
@@ -24,75 +27,139 @@ LET_GO_S = 0.5  # longer than it takes to close on the object
 LET_GO_SHARE = 0.9  # of closed_m's lowest
 OVERLOAD_S = 0.1
 ROUNDING_S = 1e-9
+Weights = Sequence[Sequence[float]]  # by goal, then by joint
+
+
+class Shape(IntEnum):
+    """What a term makes of the difference between two values."""
+
+    SIGNED = 0
+    SIZE = 1
+    TILT = 2
+    IS_ZERO = 3
+    GOAL_ERROR = 4  # the second value is the first of those that follow the goal
+
+
+@dataclass(slots=True)
+class Term:
+    """A success term holds up to its limit, and a termination beyond it."""
+
+    shape: int
+    first: int  # among the `Values`
+    second: int = ZERO
+    goal: int = 0
+    limit: float = 0.0
+    termination: int = 0  # an index into TERMINATIONS
+    for_s: float = 0.0  # that the termination must hold
+
+
+def measure(term: Term, values: Sequence[float], weights: Weights) -> float:
+    if term.shape == Shape.GOAL_ERROR:
+        return abs(values[term.first] - follower(weights[term.goal], values, term.second))
+    difference = values[term.first] - values[term.second]
+    if term.shape == Shape.TILT:
+        return tilt_rad(difference)
+    if term.shape == Shape.SIZE:
+        return abs(difference)
+    if term.shape == Shape.IS_ZERO:
+        return 1.0 if difference == 0 else 0.0
+    return difference
+
+
+def holds(term: Term, values: Sequence[float], weights: Weights) -> bool:
+    size = measure(term, values, weights)
+    return size > term.limit if term.termination else size <= term.limit
+
+
+def termination_due(
+    ends: Sequence[Term],
+    since_s: MutableSequence[float],
+    values: Sequence[float],
+    weights: Weights,
+    time_s: float,
+) -> int:
+    """An index into TERMINATIONS. `since_s` is when each began to hold, or else infinity."""
+    due = 0
+    for e, end in enumerate(ends):
+        since_s[e] = min(since_s[e], time_s) if holds(end, values, weights) else math.inf
+        if time_s - since_s[e] >= end.for_s - ROUNDING_S:
+            due = max(due, end.termination)
+    return due
 
 
 class Conditions:
-    def __init__(self, rig: Rig, task: Task, rigs: int = 1) -> None:
-        self._task, self._joints = task, rig.settings.joints
-        self._weights = {name: goal.weights(self._joints) for name, goal in task.goals.items()}
-        self._motor_of = {motor.joint: name for name, motor in rig.settings.motors.items()}
-        tests: tuple[Success | End, ...] = (*task.successes, *task.ends)
-        self.functions = load_functions(rig, {test.function for test in tests if test.function})
-        self._successes = [(test, None if test.function else test.limit) for test in task.successes]
-        self._ends = [(test, None if test.function else test.limit) for test in task.ends]
-        terminations = [(EPISODE_END, end.for_s) for end in task.ends]
-        if task.grasp:
-            terminations += [(DROP, 0.0), (DROP, LET_GO_S), (GRIP_OVERLOAD, OVERLOAD_S)]
-        self.termination_kinds = np.array([kind for kind, _ in terminations], np.int64)
-        self.patience_s = np.array([for_s - ROUNDING_S for _, for_s in terminations])
-        self._since_s = np.full((rigs, len(terminations)), np.inf)  # when each began to hold
+    """A task's terms. `values` may have other functions too, and the goals in any order."""
 
-    def reset(self, rows: Rows = ALL) -> None:
-        self._since_s[rows] = np.inf
+    def __init__(self, rig: Rig, task: Task, values: Values | None = None) -> None:
+        self._task, self._settings = task, rig.settings
+        self.values = values = values or Values(rig, task.goals, functions_of(task))
+        by_goal = dict(zip(task.goals, goal_weights(task, rig.settings).T.tolist(), strict=True))
+        self.weights = [by_goal[name] for name in values.goals]
+        self.successes = list(map(self._term, task.successes))
+        self.ends = [
+            replace(self._term(end), termination=EPISODE_END, for_s=end.for_s) for end in task.ends
+        ]
+        if grasp := task.grasp:
+            first, second = map(values.position, grasp.fingers)
+            least_m, most_m = LET_GO_SHARE * grasp.closed_m[0], grasp.closed_m[1]
+            overload = replace(self.squeeze(), termination=GRIP_OVERLOAD, for_s=OVERLOAD_S)
+            self.ends += [
+                Term(Shape.SIGNED, first, second, limit=most_m, termination=DROP),
+                Term(Shape.SIGNED, second, first, limit=-least_m, termination=DROP, for_s=LET_GO_S),
+                replace(overload, limit=2 * grasp.max_grip_duty),
+            ]
+
+    def squeeze(self) -> Term:
+        """Twice the duty with which the fingers grip."""
+        assert self._task.grasp
+        motor_of = {motor.joint: name for name, motor in self._settings.motors.items()}
+        first, second = (self.values.duty(motor_of[finger]) for finger in self._task.grasp.fingers)
+        return Term(Shape.SIGNED, first, second)
+
+    def goal_error(self, name: str) -> Term:
+        values = self.values
+        followed = values.speed if self._task.goals[name].of_speed else values.position
+        first_joint = followed(values.joints[0])
+        return Term(Shape.GOAL_ERROR, values.goal(name), first_joint, values.goals.index(name))
+
+    def from_zero(self, joint: str) -> Term:
+        shape = Shape.SIZE if self._settings.joints[joint].travel else Shape.TILT
+        return Term(shape, self.values.position(joint))
 
     def on_target(self, state: TaskState) -> Flags:
-        """(rigs, success terms), whatever the time."""
-        return np.column_stack(self.successes_holding(state))
+        """(rows, success terms), whatever the time."""
+        return self._holding(self.successes, self._task.successes, state)
 
-    def terminations(self, state: TaskState) -> Integers:
-        """For each rig, an index into TERMINATIONS. Call it once for each tick."""
-        if not (holding := self.terminations_holding(state)):
-            return np.zeros(len(state.time_s), np.int64)
-        now_s = state.time_s[:, None]
-        self._since_s = np.where(np.column_stack(holding), np.fmin(self._since_s, now_s), np.inf)
-        due = now_s - self._since_s >= self.patience_s
-        return np.asarray((due * self.termination_kinds).max(axis=1))
+    def terminations_holding(self, state: TaskState) -> Flags:
+        """(rows, terminations): whether each one's condition holds now, however briefly."""
+        return self._holding(self.ends, self._task.ends, state)
 
-    def grip_duty(self, grasp: Grasp, state: TaskState) -> Floats:
-        first, second = (state.duties[self._motor_of[finger]] for finger in grasp.fingers)
-        return (first - second) / 2
+    def _holding(
+        self, terms: list[Term], written: Iterable[Success | End], state: TaskState
+    ) -> Flags:
+        rows = self.values.of(state, [each.function for each in written]).T
+        found = (
+            [holds(t, row, self.weights) for t in terms] for row in map(np.ndarray.tolist, rows)
+        )
+        return np.fromiter(found, (bool, (len(terms),)), len(rows))
 
-    def goal_error(self, name: str, state: TaskState) -> Floats:
-        followed = state.speeds if self._task.goals[name].of_speed else state.positions
-        return abs(state.goals[name] - sum(w * followed[j] for j, w in self._weights[name].items()))
-
-    def from_zero(self, joint: str, state: TaskState) -> Floats:
-        position = state.positions[joint]
-        return abs(position) if self._joints[joint].travel else tilt_rad(position)
-
-    def successes_holding(self, state: TaskState) -> list[Flags]:
-        return [self._holds(*term, state) for term in self._successes]
-
-    def terminations_holding(self, state: TaskState) -> list[Flags]:
-        """Whether each termination's condition holds now, however briefly."""
-        holding = [self._holds(*term, state) for term in self._ends]
-        if grasp := self._task.grasp:
-            closed_m = state.positions[grasp.fingers[0]] - state.positions[grasp.fingers[1]]
-            holding += [closed_m > grasp.closed_m[1], closed_m < LET_GO_SHARE * grasp.closed_m[0]]
-            holding += [self.grip_duty(grasp, state) > grasp.max_grip_duty]
-        return holding
-
-    def _holds(self, test: Success | End, limit: Limit | None, state: TaskState) -> Flags:
-        """A limit is tested with operators alone, so that it serves plain floats too."""
-        if limit is None:
-            return np.asarray(self.functions[test.function or ""](state) != 0)
+    def _term(self, test: Success | End) -> Term:
+        if test.function:
+            shape = Shape.IS_ZERO if isinstance(test, Success) else Shape.SIZE
+            return Term(shape, self.values.function(test.function))
         if test.joint is None:
-            size = self.goal_error(test.goal or "", state)
-        elif limit.of_speed:
-            size = abs(state.speeds[test.joint])
+            term = self.goal_error(test.goal or "")
+        elif test.limit.of_speed:
+            term = Term(Shape.SIZE, self.values.speed(test.joint))
         else:
-            size = self.from_zero(test.joint, state)
-        return size <= limit.value if isinstance(test, Success) else size > limit.value
+            term = self.from_zero(test.joint)
+        return replace(term, limit=test.limit.value)
+
+
+def functions_of(task: Task) -> list[str]:
+    """Those of its conditions. Its rewards may have others."""
+    tests: tuple[Success | End, ...] = (*task.successes, *task.ends)
+    return [test.function for test in tests if test.function]
 
 
 def unmeasured(rig: Rig, task: Task, terms: Iterable[Success | End]) -> Iterator[str]:
@@ -115,58 +182,45 @@ def unmeasured(rig: Rig, task: Task, terms: Iterable[Success | End]) -> Iterator
             )
 
 
-class ScalarConditions:
-    """The terms are those of Conditions. `goals` names them in the observer's order."""
+class EpisodeJudge:
+    """Judges a run tick by tick. `goals` names them in the observer's order."""
 
     def __init__(self, rig: Rig, task: Task, goals: Iterable[str]) -> None:
-        self._conditions = conditions = Conditions(rig, task)
-        self._joints, self._motors = list(rig.settings.joints), list(rig.settings.motors)
-        self._goals = list(goals)
+        self._task, self._values = task, Values(rig, goals, functions_of(task))
+        self._terms = Conditions(rig, task, self._values)
         self._modelled = joint_names(parse_model(rig.model_path, rig.model_xml))
-        self._terminations = conditions.termination_kinds.tolist()
-        self._patience_s = conditions.patience_s.tolist()
-        self._state_in_floats: Any = TaskState(np.zeros(1), {}, {}, {}, {})
         self.reset()
 
     def reset(self) -> None:
-        self._since_s = [math.inf] * len(self._terminations)  # when each began to hold
+        self._since_s = [math.inf] * len(self._terms.ends)
 
-    def termination(self, time_s: float, observer: ScalarObserver, duties: Sequence[int]) -> str:
+    def termination(self, time_s: float, observer: Observer, duties: Sequence[int]) -> str:
         """Its name, if one has come. Call it once for each tick, with the last command."""
-        if not self._terminations:
+        if not (ends := self._terms.ends):
             return ""
-        due, state = 0, self._state(time_s, observer, duties)
-        for e, holds in enumerate(self._conditions.terminations_holding(state)):
-            self._since_s[e] = min(self._since_s[e], time_s) if holds else math.inf
-            if time_s - self._since_s[e] >= self._patience_s[e]:
-                due = max(due, self._terminations[e])
-        return TERMINATIONS[due]
+        row = self._row(self._task.ends, time_s, observer, duties)
+        return TERMINATIONS[termination_due(ends, self._since_s, row, self._terms.weights, time_s)]
 
-    def on_target(self, time_s: float, observer: ScalarObserver, duties: Sequence[int]) -> bool:
+    def on_target(self, time_s: float, observer: Observer, duties: Sequence[int]) -> bool:
         """Whether every success term holds."""
-        return all(self._conditions.successes_holding(self._state(time_s, observer, duties)))
+        row = self._row(self._task.successes, time_s, observer, duties)
+        return all(holds(term, row, self._terms.weights) for term in self._terms.successes)
 
-    def _state(self, time_s: float, observer: ScalarObserver, duties: Sequence[int]) -> TaskState:
-        if self._conditions.functions:
-            return self._state_in_arrays(time_s, observer, duties)
-        # Limits never read the time, so one state serves for every tick.
-        state = self._state_in_floats
-        for j, name in enumerate(self._joints):
-            state.positions[name], state.speeds[name] = observer.positions[j], observer.speeds[j]
-        for g, name in enumerate(self._goals):
-            state.goals[name] = observer.goals.positions[g]
-        for m, name in enumerate(self._motors):
-            state.duties[name] = duties[m] / FULL_DUTY
-        return state
-
-    def _state_in_arrays(
-        self, time_s: float, observer: ScalarObserver, duties: Sequence[int]
-    ) -> TaskState:
-        """As the user's functions are promised."""
-        return TaskState(
+    def _row(
+        self,
+        written: Iterable[Success | End],
+        time_s: float,
+        observer: Observer,
+        duties: Sequence[int],
+    ) -> list[float]:
+        values, shares = self._values, [duty / FULL_DUTY for duty in duties]
+        if not values.functions:
+            return [0.0, *observer.positions, *observer.speeds, *observer.goals, *shares]
+        state = TaskState(  # in arrays, as the user's functions are promised
             np.array([time_s]),
-            Measured(self._modelled, by_name(self._joints, np.array([observer.positions]))),
-            Measured(self._modelled, by_name(self._joints, np.array([observer.speeds]))),
-            by_name(self._goals, np.array([observer.goals.positions])),
-            by_name(self._motors, np.array([duties]) / FULL_DUTY),
+            Measured(self._modelled, by_name(values.joints, np.array([observer.positions]))),
+            Measured(self._modelled, by_name(values.joints, np.array([observer.speeds]))),
+            by_name(values.goals, np.array([observer.goals])),
+            by_name(values.motors, np.array([shares])),
         )
+        return values.of(state, [each.function for each in written])[:, 0].tolist()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runtime.util.arrays import Floats
+from runtime.util.arrays import Floats, Reals
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,6 @@ def by_name(names: Iterable[str], table: Floats) -> dict[str, Floats]:
     return dict(zip(names, columns, strict=True))
 
 
-def tilt_rad(angle_rad: Floats) -> Floats:
+def tilt_rad(angle_rad: Reals) -> Reals:
     """The distance from upright, whatever the number of turns."""
     return abs((angle_rad + np.pi) % (2 * np.pi) - np.pi)

@@ -7,28 +7,21 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from firmware_protocol.protocol.integers import FULL_DUTY, SPEED_SHIFT
+from firmware_protocol.protocol.integers import FULL_DUTY
 from firmware_protocol.protocol.messages import Fault
-from firmware_protocol.reference.guards import MotionGuards
 from runtime.faults import fault_name
 from runtime.rig import Rig
-from runtime.rig.board_setup import (
-    guard_configs,
-    joint_configs,
-    motor_configs,
-    racing_speed,
-    unstalling,
-)
-from runtime.signals.actions import ActionDecoder, ActionMap
-from runtime.signals.observation import Observer
-from runtime.signals.probe import LivenessProbe
 from runtime.signals.spec import PolicySpec, spec_of
 from runtime.task.conditions import DROP, TERMINATIONS
 from runtime.task.state import TaskState, by_name
 from runtime.util.arrays import Flags, Floats, Integers
+from sim.compiling import compiled
 from sim.envs.goal_sampler import GoalSampler
+from sim.envs.guards import BatchGuards
+from sim.envs.host import BatchHost
 from sim.envs.rewards import TaskRules
 from sim.envs.starts import draw_starts
+from sim.physics.actuators import response_table
 from sim.physics.link_model import LinkModel
 from sim.physics.plant import Plant
 from sim.physics.sensors import Estimated
@@ -67,40 +60,33 @@ class RigBatchEnv:
         spec: PolicySpec | None = None,
         probed: bool = True,
     ) -> None:
-        self.settings = settings = rig.settings
+        self._rig, self.settings = rig, (settings := rig.settings)
         self.rng, self.rigs, self.motors = rng, rigs, len(settings.motors)
         self.rules = TaskRules(rig, rig.task(task), rigs, practice_s)
         self.spec = (spec or spec_of(settings, rig.task(task))).reordered(settings)
         self.plant = Plant(rig, rigs)
         self.link = LinkModel(settings, rigs)
         self._period_ms, self._varied = settings.board.period_ms, practice_s is not None
-        self._observer = Observer(self.spec, settings, rigs)
-        self.goals = self._observer.goals
+        self.host = BatchHost(self.spec, settings, rigs, probed)
         self.goal_sampler = GoalSampler(self.spec.task, settings.board.rate_hz, rigs)
-        self._probe, self._probed = LivenessProbe(settings, rigs), probed
-        self._decoder = ActionDecoder(self.spec, rigs)
-        self._action_map = ActionMap(self.spec.outputs)
-        configs = joint_configs(settings), motor_configs(settings), guard_configs(settings)
-        of_wheels = settings.pitch, racing_speed(settings)
-        self._guards = MotionGuards(
-            *configs, settings.driven_indices, unstalling(settings), *of_wheels
-        )
+        self._guards = BatchGuards(settings, rigs)
         self.estimated = Estimated(settings, self.plant) if settings.imu or settings.balls else None
 
         self.watch: Callable[[RigStep], None] = lambda step: None  # is given every tick
         self.ticks, self._clock = np.zeros(rigs, np.int64), 0
         self.counts = np.zeros((rigs, len(settings.joints)), np.int64)
         self.seen_counts = self.counts.copy()  # with the noise
-        self._unseen_ticks = np.zeros(rigs, np.int64)  # since the host last got a state
-        self._actions = np.zeros((rigs, self.motors))  # its answer to that state
+        self.retired = np.zeros(rigs, bool)  # of no more interest, so no longer simulated
         self._commands = np.zeros((rigs, self.motors), np.int64)
         self.strayed = np.zeros(rigs, bool)  # from a success term, so the episode is lost
         self._squared_duty = np.zeros(rigs)
+        self._note_draws()
 
     def reset(self, rows: Flags | None = None, start: tuple[Floats, Floats] | None = None) -> None:
         """`start` gives the joints' positions and speeds, which are otherwise drawn."""
         rows = np.ones(self.rigs, bool) if rows is None else rows
         self.plant.redraw(self.rng, rows)
+        self._note_draws()
         task, count = self.rules.task, int(rows.sum())
         self.plant.place(
             rows, *start or draw_starts(self.settings, task, self.rng, count, self._varied)
@@ -108,26 +94,22 @@ class RigBatchEnv:
         self.counts[rows] = self.plant.counts(self.plant.positions)[rows]
         if self.estimated:
             self.estimated.reset(self.rng, rows, self.counts)
-        for part in (self.link, self._decoder, self.rules.conditions):
-            part.reset(rows)
         self.seen_counts[rows] = self.counts[rows]
-        self._observer.reset(self.counts, rows)
-        self._probe.reset(self.counts, rows)
-        self.goal_sampler.move(self.rng, self.goals.wanted, rows, afresh=True)
-        self._guards.restart(list(self.counts.T), keep=~rows)
-        self._guards.cool(keep=~rows)
-        for tally in (self.ticks, self._unseen_ticks, self._commands):
+        self.link.reset(rows)
+        self.rules.reset(rows)
+        self.host.reset(rows, self.counts)
+        self._guards.reset(rows, self.counts)
+        self.goal_sampler.move(self.rng, self.host.wanted, rows, afresh=True)
+        for tally in (self.ticks, self._commands, self.strayed, self.retired, self._squared_duty):
             tally[rows] = 0
-        self.strayed[rows], self._squared_duty[rows] = False, 0.0
+
+    def _note_draws(self) -> None:
+        domain = self.plant.domain
+        self._responses, self._drawn = response_table(self._rig, domain), domain.summary()
+        self._delay_ms = domain.delay_ms
 
     def observe(self) -> NDArray[np.float32]:
-        """After a lost state it is the last one again."""
-        return self._observer.observe()
-
-    @property
-    def seen(self) -> Flags:
-        """Whether the last state reached the host."""
-        return self._unseen_ticks == 0
+        return self.host.observe()
 
     def random_actions(self, rng: np.random.Generator) -> Floats:
         shape, choices = (self.rigs, self.motors), self.spec.choices
@@ -135,17 +117,17 @@ class RigBatchEnv:
 
     def true_state(self) -> Floats:
         """What no encoder tells: for a critic, never for a policy."""
-        return np.column_stack([self._directed_state(), self.plant.domain.summary()])
+        return np.concatenate([*self._directed_state(), self._drawn], axis=1)
 
     def mirror_signs(self) -> list[float]:
         """What reversing every joint and motor does to the observation, then to the true state."""
-        directed, drawn = self._directed_state().shape[1], self.plant.domain.summary().shape[1]
+        directed, drawn = np.hstack(self._directed_state()).shape[1], self._drawn.shape[1]
         return self.spec.mirror_signs + [-1.0] * directed + [1.0] * drawn
 
-    def _directed_state(self) -> Floats:
+    def _directed_state(self) -> list[Floats]:
         plant = self.plant
         of_joints = [plant.speeds, plant.domain.zero_offset, self.link.duties / FULL_DUTY]
-        return np.column_stack([*of_joints, *plant.unmeasured])
+        return [*of_joints, *plant.unmeasured]
 
     @property
     def rms_duty(self) -> Floats:
@@ -157,9 +139,8 @@ class RigBatchEnv:
         """One step of the policy: `action_repeat` ticks. `given` is what its network gives."""
         waiting, live, step = np.ones(self.rigs, bool), np.ones(self.rigs, bool), None
         for _ in range(self.spec.task.action_repeat):
-            seen = self.seen
-            self._decoder.choose(given, waiting & seen)  # the host acts only on a state that comes
-            waiting &= ~seen
+            self.host.choose(given, waiting & self.host.seen)  # it acts only on a state that comes
+            waiting &= ~self.host.seen
             self.watch(latest := self.tick(live))
             if step is not None:
                 latest = latest._replace(rewards=step.rewards + latest.rewards)
@@ -170,47 +151,38 @@ class RigBatchEnv:
 
     def tick(self, live: Flags) -> RigStep:
         """Rows that are not `live` move on, but their tallies stand."""
-        plant, rules = self.plant, self.rules
+        plant, rules, host = self.plant, self.rules, self.host
         self.disturbance = disturbance = plant.domain.disturbance(self.rng)
-        seen, seen_next = self.seen, ~disturbance.state_lost
-        actions = self._probe.override(self._decoder.actions)
-        commands = self._action_map(actions)
-        self._actions[seen] = actions[seen]
-        duties = self.link.tick(commands, disturbance.drive_lost | ~seen, plant.domain.delay_ms)
+        commands = host.commands()
+        duties = self.link.tick(commands, disturbance.drive_lost | ~host.seen, self._delay_ms)
         plant.push(disturbance.push * plant.inertia * (1000 / self._period_ms))
-        plant.advance(plant.controls(duties))
+        simulated = np.flatnonzero(~self.retired) if self.retired.any() else None
+        plant.advance(plant.controls(duties, responses=self._responses), simulated)
 
-        counts = plant.counts(plant.positions)
-        faults = self._guard(self.estimated.counts(self.rng, counts) if self.estimated else counts)
-        self.ticks += live
-        self._unseen_ticks += 1
+        before, self.counts = self.counts, plant.counts(plant.positions)
+        if self.estimated:
+            self.counts = self.estimated.counts(self.rng, self.counts)
+        faults = self._guards.check(before, self.counts, self.link.duties)
         self.seen_counts = self.counts + disturbance.noise
-        self.goals.advance()
-        self.goal_sampler.move(self.rng, self.goals.wanted, seen_next, afresh=False)
-        self._observer.update(self.seen_counts, self._unseen_ticks, self._actions, seen_next)
         # A sensor's own noise hides stillness from the probe, as it does on a rig.
         probed = np.where(plant.domain.sensor_noise_counts, self.seen_counts, self.counts)
-        self._probe.update(probed, self._unseen_ticks, seen_next & self._probed)
-        self._unseen_ticks *= disturbance.state_lost
-        faults[self._probe.unanswered.any(axis=1)] = Fault.FROZEN_ENCODER
+        faults[host.tick(~disturbance.state_lost, self.seen_counts, probed)] = Fault.FROZEN_ENCODER
+        self.goal_sampler.move(self.rng, host.wanted, host.seen, afresh=False)
         if plant.steppers:
             faults[~plant.steppers.in_step.all(axis=1)] = Fault.LOST_STEPS
 
+        self.ticks += live
         changes, self._commands = commands - self._commands, commands
-        state = self._state()
-        on_target = rules.conditions.on_target(state)
-        terminations = rules.conditions.terminations(state)
+        rewards, on_target, terminations = rules.judge(self._state(), changes / FULL_DUTY)
         if rules.task.grasp:
             terminations[plant.dropped(rules.task.grasp.object)] = DROP
-        rewards = rules.reward(state, changes / FULL_DUTY, on_target)
-        terminated = (faults != Fault.NONE) | (terminations > 0) | plant.diverged
+        terminated = (faults | terminations | plant.diverged) > 0
+        rewards[terminated] = rules.failure_reward
         self._clock += 1
         is_due = not self._varied or self._clock % RESET_EVERY == 0
         truncated = (self.ticks >= rules.ticks) & ~terminated & is_due
-        self.strayed |= ((self.ticks[:, None] >= rules.from_ticks) & ~on_target).any(axis=1)
-        squares = np.square(duties / FULL_DUTY).mean(axis=1).max(axis=1)
-        self._squared_duty += squares * (live & (self.ticks > rules.judged_from))
-        rewards[terminated] = rules.failure_reward
+        judged = self.ticks, live, rules.from_ticks, rules.judged_from
+        _tally(self.strayed, self._squared_duty, *judged, on_target, duties)
         succeeded = truncated & ~self.strayed
         return RigStep(rewards, terminated, truncated, succeeded, faults, terminations)
 
@@ -220,18 +192,31 @@ class RigBatchEnv:
             self.ticks / self.settings.board.rate_hz,
             by_name(self.plant.joint_names, positions),
             by_name(self.plant.joint_names, speeds),
-            by_name(self.spec.task.goals, self.goals.positions),
+            by_name(self.spec.task.goals, self.host.goals),
             by_name(self.settings.motors, self._commands / FULL_DUTY),
         )
 
-    def _guard(self, counts: Integers) -> Integers:
-        """The board's guards, asked once a tick, with the tick's mean speed."""
-        speeds = ((counts - self.counts) << SPEED_SHIFT) // self._period_ms
-        self.counts = counts
-        duties = list(self.link.duties.T)
-        self._guards.warm(duties, self._period_ms)
-        checks = self._guards.check(list(counts.T), list(speeds.T), duties, self._period_ms, True)
-        faults = np.zeros(self.rigs, np.int64)
-        for fault, _, tripped in reversed(checks):
-            faults[tripped] = fault
-        return faults
+
+@compiled
+def _tally(
+    strayed: Flags,
+    squared_duty: Floats,
+    ticks: Integers,
+    live: Flags,
+    from_ticks: Floats,
+    judged_from: int,
+    on_target: Flags,
+    duties: Integers,
+) -> None:
+    """Adds the mean square of a tick's duties, for the motor that had the most."""
+    for r in range(len(ticks)):
+        for term, first_tick in enumerate(from_ticks):
+            strayed[r] |= ticks[r] >= first_tick and not on_target[r, term]
+        if live[r] and ticks[r] > judged_from:
+            most = 0
+            for m in range(duties.shape[2]):
+                total = 0
+                for duty in duties[r, :, m]:
+                    total += duty * duty
+                most = max(most, total)
+            squared_duty[r] += most / (duties.shape[1] * FULL_DUTY**2)

@@ -187,7 +187,7 @@ def pose_of(episodes: RigBatchEnv) -> Pose:
     positions = dict(zip(plant.joint_names, plant.every_joint()[0][0], strict=True))
     to_goal = {
         joint: wanted - sum(positions[name] for name in goal.joints) / len(goal.joints)
-        for goal, wanted in zip(goals, episodes.goals.positions[0], strict=True)
+        for goal, wanted in zip(goals, episodes.host.goals[0], strict=True)
         for joint in goal.joints
         if not goal.of_speed
     }

@@ -21,9 +21,9 @@ from runtime.link.ports import needs_calibration, open_port, rig_on, uncalibrate
 from runtime.motion.recovery import DOUBTFUL
 from runtime.rig import Rig, load_rig
 from runtime.robot.robot import Tick
-from runtime.signals.actions import ScalarActionDecoder, duty_of
-from runtime.signals.observation import ScalarObserver
-from runtime.signals.probe import ScalarLivenessProbe
+from runtime.signals.actions import ActionDecoder, duty_of
+from runtime.signals.observation import Observer
+from runtime.signals.probe import LivenessProbe
 from runtime.signals.spec import spec_of
 from runtime.task.conditions import TERMINATIONS
 from runtime.task.state import Measured, TaskState, by_name
@@ -61,12 +61,12 @@ class _Episode(Agent):
         self._robot, self._operator, self._start = session.robot, session.operator, practice.start
         self._rules, self._goals, settings = rules, goals, session.robot.settings
         self._spec = spec = spec_of(settings, rules.task)
-        self._observer, self._probe = ScalarObserver(spec, settings), ScalarLivenessProbe(settings)
-        self.decoder, self._wanted = ScalarActionDecoder(spec), np.zeros((1, len(spec.task.goals)))
+        self._observer, self._probe = Observer(spec, settings), LivenessProbe(settings)
+        self.decoder, self._wanted = ActionDecoder(spec), np.zeros((1, len(spec.task.goals)))
         self._actions = self.decoder.actions
         self._duties = self._earlier_duties = [0] * len(spec.outputs)
         self.age, self.strayed = 0, False  # in ticks; and from a success term
-        rules.conditions.reset()
+        rules.reset()
 
     def start_here(self, rng: np.random.Generator | None = None) -> None:
         """Takes the present tick for the first. With `rng`, the goals set out anew."""
@@ -74,9 +74,9 @@ class _Episode(Agent):
         self._observer.catch_up(self._robot.from_zero(), 0, self._actions, ())
         self._probe.update(self._robot.from_zero(), 0)
         if rng:
-            self._rng, self._wanted[0] = rng, self._observer.goals.positions
+            self._rng, self._wanted[0] = rng, self._observer.goals
             self._goals.move(rng, self._wanted, ONE_RIG, afresh=True)
-        self._observer.goals.wanted = self._wanted[0].tolist()
+        self._observer.aim(self._wanted[0].tolist())
 
     def prepare(self) -> None:
         self._start.wait_until_ready(self._robot, self._operator)
@@ -117,14 +117,13 @@ class _Episode(Agent):
             np.array([self.age / robot.settings.board.rate_hz]),
             by_name(robot.names, np.array([observer.positions])),
             by_name(robot.names, np.array([observer.speeds])),
-            by_name(rules.task.goals, np.array([observer.goals.positions])),
+            by_name(rules.task.goals, np.array([observer.goals])),
             by_name(robot.settings.motors, np.array([self._duties]) / FULL_DUTY),
         )
-        on_target = rules.conditions.on_target(state)
-        self.strayed |= bool(((self.age >= rules.from_ticks) & ~on_target).any())
         changes = np.subtract([self._duties], [self._earlier_duties]) / FULL_DUTY
-        reward = ticks * float(rules.reward(state, changes, on_target)[0])  # lost ones earn too
-        return reward, TERMINATIONS[rules.conditions.terminations(state)[0]]
+        rewards, on_target, terminations = rules.judge(state, changes)
+        self.strayed |= bool(((self.age >= rules.from_ticks) & ~on_target).any())
+        return ticks * float(rewards[0]), TERMINATIONS[terminations[0]]  # lost ticks earn too
 
 
 class RealRigEnv(gymnasium.Env[Observation, ArrayLike]):
@@ -237,14 +236,14 @@ class RealRigEnv(gymnasium.Env[Observation, ArrayLike]):
 
 
 def _check_measurable(rig: Rig, rules: TaskRules) -> None:
+    """It also loads the compiled rules, for which an armed board would not wait."""
     joints, goals, motors = (
         by_name(names, np.zeros((1, len(names))))
         for names in (rig.settings.joints, rules.task.goals, rig.settings.motors)
     )
     state = TaskState(np.zeros(1), measured := Measured(None, joints), measured, goals, motors)
     try:
-        rules.reward(state, np.zeros((1, len(motors))), rules.conditions.on_target(state))
-        rules.conditions.terminations(state)
+        rules.judge(state, np.zeros((1, len(motors))))
     except BadInput:
         if not measured.missed:
             raise

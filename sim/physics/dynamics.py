@@ -9,7 +9,7 @@ import numpy as np
 from mujoco.batch import Batch
 
 from firmware_protocol.protocol.integers import FULL_DUTY
-from runtime.devices.actuator import Actuator, Variation
+from runtime.devices.actuator import Actuator, Variation, respond
 from runtime.rig import Rig
 from runtime.util import BadInput
 from runtime.util.arrays import Floats
@@ -33,7 +33,7 @@ def responses(motor: Actuator, inputs: Floats) -> tuple[Floats, Floats]:
     one, zero = np.ones((1, 1)), np.zeros((1, 1))
     beyond = np.maximum(np.abs(inputs), GENTLE_DUTY)
     duties = FULL_DUTY * (motor.dead_bands[1] + beyond[None])
-    forces, dampings = motor.simulate(duties, Variation(one, one, zero, zero, zero > 0))
+    forces, dampings = respond(motor.response(Variation(one, one, zero, zero, zero > 0)), duties)
     return forces[0] * inputs / beyond, dampings[0]
 
 

@@ -8,7 +8,7 @@ from mujoco.batch import Batch
 
 from runtime.rig import Rig
 from runtime.util.arrays import Flags, Floats, Integers
-from sim.physics.actuators import actuator_controls, check_strengths
+from sim.physics.actuators import actuator_controls, add_controls, check_strengths
 from sim.physics.model import body_names, build_model, objects_of, set_timestep
 from sim.physics.randomisation import DomainParameters
 from sim.physics.reckoned import Reckoned
@@ -199,26 +199,33 @@ class Plant:
         """Outside forces, which act until others replace them."""
         self._applied[:, self._dofs] = forces
 
-    def controls(self, duties: Integers, as_rates: bool = False) -> Floats:
+    def controls(
+        self, duties: Integers, as_rates: bool = False, responses: Floats | None = None
+    ) -> Floats:
         """Each millisecond's duties, (rigs, ms, motors), as the controls of each physics step.
 
         With `as_rates`, a stepper's column holds the rates that a board has made of its duties,
-        and a servo's its pulses.
+        and a servo's its pulses. A `response_table` makes it quick, but loads numba.
         """
-        controls = actuator_controls(self._rig, self.domain, self._followed(duties, as_rates))
-        rigs, ms = duties.shape[:2]
-        steps = controls.reshape(rigs, -1, self.step_ms, *controls.shape[2:]).sum(2) / self.step_ms
+        (rigs, ms, motors), followed = duties.shape, self._followed(duties, as_rates)
+        if responses is None:
+            controls = actuator_controls(self._rig, self.domain, followed)
+            steps = controls.reshape(rigs, -1, self.step_ms, motors, 2).sum(2)
+        else:
+            steps = np.zeros((rigs, ms // self.step_ms, motors, 2))
+            add_controls(steps, responses, followed)
+        steps /= self.step_ms
         if steppers := self.steppers:
             own = duties[..., steppers.motors]
             rates = own if as_rates else steppers.rates(own)
             steps[:, :, steppers.motors] = steppers.controls(rates, self.step_ms)
         return np.asarray(steps.reshape(rigs, ms // self.step_ms, -1))
 
-    def _followed(self, duties: Integers, as_pulses: bool) -> Integers | Floats:
+    def _followed(self, duties: Integers, as_pulses: bool) -> Floats:
         """With each servo's duty as it really moves."""
-        if not self.reckoned:
-            return duties
         step_ms, followed = self.step_ms, duties.astype(float)
+        if not self.reckoned:
+            return followed
         pulses_us = {m: duties[:, step_ms - 1 :: step_ms, m] for m in self._rig.settings.servos}
         for m, pulse_us in (pulses_us if as_pulses else self.reckoned.add(duties, step_ms)).items():
             followed[..., m] = self.reckoned.duties_for(m, pulse_us, step_ms).repeat(step_ms, 1)
@@ -230,12 +237,13 @@ class Plant:
             self.steppers.powered[0] = [powered[m] for m in self.steppers.motors]
         self.advance(self.controls(np.array([outputs]), as_rates=True))
 
-    def advance(self, controls: Floats) -> None:
+    def advance(self, controls: Floats, rows: Integers | None = None) -> None:
+        """Any rigs but the `rows` stand still, which saves their time."""
         if controls.shape[1] == 1:
             self._ctrl[:] = controls[:, 0]
-            self._batch.step(nstep=self._substeps)
+            self._batch.step(rows, nstep=self._substeps)
         else:
-            controls = np.repeat(controls, self._substeps, axis=1)
-            self._batch.rollout(controls.shape[1], control=controls, record=())
+            controls = np.repeat(controls if rows is None else controls[rows], self._substeps, 1)
+            self._batch.rollout(controls.shape[1], controls, record=(), ids=rows)
         if self.steppers:
             self.steppers.judge(self.domain.motor_strength_scale, self.domain.motor_speed_scale)

@@ -168,7 +168,7 @@ def mirror(subject: Subject) -> str | None:
     state = TaskState(
         np.ones(2 * RIGS), positions, speeds, by_name(goals, setpoints), by_name(motors, duties)
     )
-    rewards = rules.reward(state, duties, rules.conditions.on_target(state))
+    rewards = rules.judge(state, duties).rewards
     parts = {f"the motion of {name}": (speeds[name], -1) for name in settings.joints}
     for what, (values, sign) in (parts | {"the reward": (rewards, 1)}).items():
         unevenness = np.abs(values[:RIGS] - sign * values[RIGS:]).mean()

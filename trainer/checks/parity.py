@@ -60,7 +60,7 @@ class _Episode(RigBatchEnv):
 
     def tick(self, live: Flags) -> RigStep:
         self.trace[len(self.trace)] = self.counts[0].tolist(), self.link.duties[0].tolist()
-        self.wanted.append(self.goals.wanted[0].tolist())
+        self.wanted.append(self.host.wanted[0].tolist())
         step = super().tick(live)
         self.disturbances.append(self.disturbance)
         return step
@@ -87,8 +87,8 @@ class _PlainBoard(Board):
     def _configure_sensor(self, sensor: ConfigureSensor) -> Result:
         return Result.OK
 
-    def _configure_guards(self, guards: ConfigureGuards) -> Result:
-        return super()._configure_guards(replace(guards, dithers=0))
+    def _configure_guards(self, config: ConfigureGuards) -> Result:
+        return super()._configure_guards(replace(config, dithers=0))
 
 
 class _ReplayedRig(VirtualRig):

@@ -38,8 +38,8 @@ class FunctionEvaluator(RigEvaluator):
         actions = np.zeros((1, batch.motors))
 
         def act(observations: object) -> Floats:
-            if batch.seen[0]:  # else the state was lost on its way
-                counts, goals = batch.seen_counts[0].tolist(), batch.goals.wanted[0].tolist()
+            if batch.host.seen[0]:  # else the state was lost on its way
+                counts, goals = batch.seen_counts[0].tolist(), batch.host.wanted[0].tolist()
                 actions[0] = np.divide(
                     controller(int(batch.ticks[0]), counts, goals, counts), fullest
                 )

@@ -12,7 +12,7 @@ from runtime.policy.file import Policy, metadata_of
 from runtime.recording.reader import Recording
 from runtime.recording.schema import PHASE, REPLY
 from runtime.rig import Rig
-from runtime.signals.actions import ActionDecoder, ActionMap
+from runtime.signals.actions import ActionDecoder, actions_for, duty_of
 from runtime.signals.observation import Observer
 from runtime.signals.spec import PolicySpec
 from runtime.util import BadInput
@@ -29,13 +29,13 @@ class RecordedEpisode(ScoredEpisode):
         """Whether it gives the recorded commands."""
         spec, settings = metadata_of(policy).spec, self._settings
         order, spec = spec.order_for(settings), spec.reordered(settings)
-        decoder, to_duties, errors = ActionDecoder(spec), ActionMap(spec.outputs), []
+        decoder, errors = ActionDecoder(spec), []
         observations = self._observations(spec, self._actions(spec))
         steps = np.flatnonzero(self._ticks[:-1] % spec.task.action_repeat == 0)
         policy.reset()
         for row in steps[:COMPARED_STEPS]:
-            decoder.choose(policy.act(observations[row]).reshape(1, -1)[:, order].astype(float))
-            duties = to_duties(decoder.actions) / FULL_DUTY
+            decoder.choose(policy.act(observations[row]).ravel()[order].tolist())
+            duties = np.divide([*map(duty_of, spec.outputs, decoder.actions)], FULL_DUTY)
             errors.append(np.abs(duties - self._commands[row]).max())
         return bool(np.mean(np.less_equal(errors, SAME_DUTY)) >= SAME_SHARE)
 
@@ -87,22 +87,22 @@ class RecordedEpisode(ScoredEpisode):
         return on_time[self._kept]
 
     def _actions(self, spec: PolicySpec) -> Floats:
-        inverse = ActionMap(spec.outputs).inverse
-        return np.column_stack([inverse(each)[:, m] for m, each in enumerate(self._commands.T)])
+        pairs = zip(spec.outputs, self._commands.T, strict=True)
+        return np.hstack([actions_for([output], commands) for output, commands in pairs])
 
     def _observations(self, spec: PolicySpec, actions: Floats) -> NDArray[np.float32]:
         scales = [joint.counts_per_unit for joint in self._settings.joints.values()]
-        counts = np.rint(self._positions * scales).astype(np.int64)[:, None]
+        counts = np.rint(self._positions * scales).astype(np.int64).tolist()
         goals = self._goals[:, [list(self._rules.task.goals).index(n) for n in spec.task.goals]]
         observer, rate_hz = Observer(spec, self._settings), self._settings.board.rate_hz
-        observer.reset(counts[0])
+        observer.update(counts[0], 0, actions[0])
         observations = [observer.observe()]
-        for row, ticks in enumerate(np.diff(self._ticks), start=1):
-            observer.goals.positions[0] = goals[row]
-            observer.goals.speeds[0] = (goals[row] - goals[row - 1]) * rate_hz / ticks
-            observer.update(counts[row], np.array([ticks]), actions[row - 1, None])
+        for row, ticks in enumerate(np.diff(self._ticks).tolist(), start=1):
+            for ramp, place, before in zip(observer.ramps, goals[row], goals[row - 1], strict=True):
+                ramp.position, ramp.speed = place, (place - before) * rate_hz / ticks
+            observer.update(counts[row], ticks, actions[row - 1])
             observations.append(observer.observe())
-        return np.concatenate(observations)
+        return np.array(observations, np.float32)
 
 
 def episodes_in(recorded: Recording, rig: Rig, task: str) -> list[RecordedEpisode]:

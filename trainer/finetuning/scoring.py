@@ -80,22 +80,16 @@ class ScoredEpisode:
         rules, settings, rate_hz = self._rules, self._settings, self._settings.board.rate_hz
         speeds = np.diff(self._positions, axis=0) / (np.diff(self._ticks)[:, None] / rate_hz)
 
-        def after(rows: slice) -> TaskState:
-            return TaskState(
-                self._ticks[1:][rows] / rate_hz,
-                Measured(None, by_name(settings.joints, self._positions[1:][rows])),
-                Measured(None, by_name(settings.joints, speeds[rows])),
-                by_name(rules.task.goals, self._goals[1:][rows]),
-                by_name(settings.motors, self._commands[:-1][rows]),
-            )
-
-        state = after(slice(None))
-        on_target = rules.conditions.on_target(state)
-        rewards = rules.reward(state, np.diff(self._commands[:-1], axis=0, prepend=0), on_target)
-        terminations = [0]
-        for row in range(len(self)) if rules.task.ends or rules.task.grasp else ():
-            terminations = rules.conditions.terminations(after(slice(row, row + 1))).tolist()
-        if failed := self._failed or bool(terminations[0]):
+        state = TaskState(
+            self._ticks[1:] / rate_hz,
+            Measured(None, by_name(settings.joints, self._positions[1:])),
+            Measured(None, by_name(settings.joints, speeds)),
+            by_name(rules.task.goals, self._goals[1:]),
+            by_name(settings.motors, self._commands[:-1]),
+        )
+        changes = np.diff(self._commands[:-1], axis=0, prepend=0)
+        rewards, on_target, terminations = rules.judge(state, changes)
+        if failed := self._failed or bool(terminations[-1]):
             rewards[-1] = rules.failure_reward
         return rewards, on_target, failed
 

@@ -10,7 +10,7 @@ from firmware_protocol.onboard.program import STAGED_DELAY_MS, Program
 from firmware_protocol.protocol.integers import FULL_DUTY
 from runtime.embedding.program import goal_scale
 from runtime.rig import Rig, Settings, with_ranges
-from runtime.signals.actions import ActionMap
+from runtime.signals.actions import actions_for
 from runtime.signals.spec import PolicySpec
 from runtime.util.arrays import Floats
 from sim.envs.batch import RigBatchEnv
@@ -50,11 +50,10 @@ class IntegerEvaluator(RigEvaluator):
         assert self.program
         reference, task = IntegerPolicy(self.program, batch.rigs), batch.spec.task
         scales = np.array([goal_scale(task, name, self.rig.settings) for name in task.goals])
-        action_map = ActionMap(batch.spec.outputs)
-        table = action_map.inverse(np.arange(-FULL_DUTY, FULL_DUTY + 1) / FULL_DUTY)
+        table = actions_for(batch.spec.outputs, np.arange(-FULL_DUTY, FULL_DUTY + 1) / FULL_DUTY)
 
         def act(observations: object) -> Floats:
-            duties = reference.step(batch.seen_counts, np.rint(batch.goals.wanted * scales))
+            duties = reference.step(batch.seen_counts, np.rint(batch.host.wanted * scales))
             return np.take_along_axis(table, duties + FULL_DUTY, axis=0)
 
         return act

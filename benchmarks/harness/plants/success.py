@@ -29,7 +29,7 @@ def successes(hard, policy_path, folder, episodes, most_failures=math.inf):
             plant.x = plant.pulley = rng.uniform(-0.02, 0.02)
             plant.angle += math.remainder(math.pi + rng.uniform(-0.1, 0.1) - plant.angle, math.tau)
             plant.v = plant.motor_speed = plant.spin = 0.0
-            hard.board._guards.cool(keep=0)  # as after a long rest
+            hard.board._motor_guards[0].heat = 0  # as after a long rest
             robot.wait(0.5)
             runner, agent = EpisodeRunner(robot), PolicyAgent(robot, port, policy, rig, tuple)
             tilts = []

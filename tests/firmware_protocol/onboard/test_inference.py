@@ -51,8 +51,8 @@ def test_the_integers_act_as_the_floats_do(rig):
     act, gaps, live = evaluator.actor(batch), [], np.ones(64, bool)
     for tick in range(9):
         if tick % program.repeat == 0:
-            batch._decoder.choose(actor(torch.tensor(batch.observe())).double().numpy())
-        gaps.append(np.abs(act(None) - batch._decoder.actions))
+            batch.host.choose(actor(torch.tensor(batch.observe())).double().numpy(), live)
+        gaps.append(np.abs(act(None) - batch.host.actions))
         batch.tick(live)
     assert np.quantile(gaps, 0.9) < 0.01
 

@@ -9,7 +9,7 @@ from runtime import BadInput, Policy
 from runtime.control.run import PolicyRun
 from runtime.policy.compatibility import check_compatible
 from runtime.policy.file import metadata_of
-from runtime.task.conditions import TERMINATIONS, Conditions
+from runtime.task.conditions import TERMINATIONS, Conditions, termination_due
 from runtime.task.state import TaskState
 from tests.laws import SERVO, write_linear_policy
 from trainer import train
@@ -47,9 +47,11 @@ def test_an_ending_waits_for_its_time_and_starts_again_after_a_break(tmp_path):
     rig = servo(tmp_path, {})
     conditions = Conditions(rig, rig.task(None))
     moments = [(0.0, 1), (0.1, 1), (0.15, 0), (0.2, 1), (0.38, 1), (0.4, 1)]
-    terminations = [
-        TERMINATIONS[conditions.terminations(state(s, goal=goal))[0]] for s, goal in moments
-    ]
+    since_s, terminations = [np.inf], []
+    for time_s, goal in moments:
+        values = conditions.values.of(state(goal=goal))[:, 0]
+        due = termination_due(conditions.ends, since_s, values, conditions.weights, time_s)
+        terminations.append(TERMINATIONS[due])
     assert terminations == [""] * 5 + ["episode_end"]
 
 

@@ -6,7 +6,6 @@ from benchmarks.harness.rigs import edited_rig, last_json, rig_folder
 from runtime import load_rig
 from runtime.cli import main
 from runtime.rig.templates import template_names
-from runtime.signals.observation import Observer
 from sim.envs.batch import RigBatchEnv
 from trainer.checks import conformance
 from trainer.checks.conformance import Subject
@@ -82,7 +81,5 @@ def test_a_users_function_is_checked_from_the_command_line(
 
 
 def test_training_that_differs_from_deployment_is_found(monkeypatch):
-    monkeypatch.setattr(
-        RigBatchEnv, "observe", lambda self: 1.05 * Observer.observe(self._observer)
-    )
+    monkeypatch.setattr(RigBatchEnv, "observe", lambda self: 1.05 * self.host.observe())
     assert "the virtual board" in conformance.deployment(Subject(load_rig("servo"), "track"))

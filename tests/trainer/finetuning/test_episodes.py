@@ -5,7 +5,7 @@ from benchmarks.harness.rigs import WatchedRig, edited_rig, run_policy, virtual_
 from runtime import Policy, load_rig
 from runtime.policy.file import metadata_of
 from runtime.recording.reader import Recording
-from runtime.signals.actions import ActionMap
+from runtime.signals.actions import duty_of
 from runtime.task.setpoints import Setpoints
 from sim.virtual.port import VirtualPort
 from tests.laws import SERVO, write_linear_policy
@@ -69,7 +69,7 @@ def test_lost_and_late_ticks_make_no_transitions(tmp_path, cartpole, trained_pol
     # Each is looked up, by its counts, in what the rig really did.
     log, duties, found = Recording(tmp_path / "log.csv"), port.rig.duty_log, 0
     places = np.column_stack([log["cart_m"], np.sin(log["pole_rad"])])
-    commands = ActionMap(spec.outputs)(rollout.actions[:, 0].double().numpy())[:, 0]
+    commands = np.array([duty_of(*spec.outputs, a) for a in rollout.actions[:, 0, 0].tolist()])
     steps = zip(rollout.states[:, 0], rollout.next_states[:, 0], commands, strict=True)
     for state, after, command in steps:
         rows = np.flatnonzero((np.abs(places - state[[0, 2]].numpy()) < 1e-5).all(axis=1))
