@@ -26,7 +26,7 @@ from sim.physics.link_model import LinkModel
 from sim.physics.plant import Plant
 from sim.physics.sensors import Estimated
 
-RESET_EVERY = 5  # ticks. Training episodes wait to end together, as one reset costs as much as ten.
+RESET_EVERY = 10  # ticks. Training episodes wait to end together, as a reset costs a whole tick.
 
 
 class RigStep(NamedTuple):
@@ -59,13 +59,15 @@ class RigBatchEnv:
         practice_s: float | None = None,
         spec: PolicySpec | None = None,
         probed: bool = True,
+        coarse_ms: int | None = None,
     ) -> None:
         self._rig, self.settings = rig, (settings := rig.settings)
         self.rng, self.rigs, self.motors = rng, rigs, len(settings.motors)
         self.rules = TaskRules(rig, rig.task(task), rigs, practice_s)
         self.spec = (spec or spec_of(settings, rig.task(task))).reordered(settings)
-        self.plant = Plant(rig, rigs)
-        self.link = LinkModel(settings, rigs)
+        self.plant = Plant(rig, rigs, coarse_ms=coarse_ms)
+        self._lead_ms = round(1000 * self.plant.lead_s)  # which a longer delay makes up for
+        self.link = LinkModel(settings, rigs, self._lead_ms)
         self._period_ms, self._varied = settings.board.period_ms, practice_s is not None
         self.host = BatchHost(self.spec, settings, rigs, probed)
         self.goal_sampler = GoalSampler(self.spec.task, settings.board.rate_hz, rigs)
@@ -106,7 +108,7 @@ class RigBatchEnv:
     def _note_draws(self) -> None:
         domain = self.plant.domain
         self._responses, self._drawn = response_table(self._rig, domain), domain.summary()
-        self._delay_ms = domain.delay_ms
+        self._delay_ms = domain.delay_ms + self._lead_ms
 
     def observe(self) -> NDArray[np.float32]:
         return self.host.observe()

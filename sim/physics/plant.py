@@ -8,7 +8,7 @@ from mujoco.batch import Batch
 
 from runtime.rig import Rig
 from runtime.util.arrays import Flags, Floats, Integers
-from sim.physics.actuators import actuator_controls, add_controls, check_strengths
+from sim.physics.actuators import actuator_controls, add_controls, check_strengths, responses_of
 from sim.physics.model import body_names, build_model, objects_of, set_timestep
 from sim.physics.randomisation import DomainParameters
 from sim.physics.reckoned import Reckoned
@@ -17,6 +17,7 @@ from sim.physics.steppers import Steppers
 
 RIGS_PER_THREAD = 32  # below this, waking a thread costs more than it saves
 MAX_THREADS = 8
+MOST_UNDONE = 0.6  # of a joint's inertia, which must stay positive
 DROP_M = 0.01  # an object that has sunk this far has been dropped
 ASIDE_M = 10.0  # where an object is put to be out of reach
 _NUMBERS = (7, 4, 1, 1)  # in the position of a free, ball, slide and hinge joint
@@ -34,9 +35,17 @@ def threads_for(wanted: int) -> int:
 class Plant:
     """Arrays have a row for each rig, and a column for each joint or motor of rig.toml."""
 
-    def __init__(self, rig: Rig, rigs: int, longest_step_ms: int | None = None) -> None:
+    def __init__(
+        self, rig: Rig, rigs: int, longest_step_ms: int | None = None, coarse_ms: int | None = None
+    ) -> None:
+        """`coarse_ms` is a physics step longer than the model's own."""
         settings, model = rig.settings, build_model(rig)
         self.step_ms, self._substeps = set_timestep(model, settings, longest_step_ms)
+        # The integrator takes each force half a step early. This is by how much more that is now.
+        self.lead_s = (coarse_ms / 1000 - model.opt.timestep) / 2 if coarse_ms else 0.0
+        if coarse_ms:
+            model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND.value  # too few to pay
+            self.step_ms, self._substeps, model.opt.timestep = coarse_ms, 1, coarse_ms / 1000
         self._rig, self._model = rig, model
         self._batch = Batch(model, rigs, threads_for(rigs // RIGS_PER_THREAD))
         self._qpos, self._qvel = self._batch.bind("qpos"), self._batch.bind("qvel")
@@ -169,10 +178,31 @@ class Plant:
         for field, scale in scales.items():
             self._batch.expand(field)[rows] = getattr(model, field) * scale
         self._batch.expand("body_mass")[rows] += domain.payload_kg[rows]
-        self._batch.set_const(rows)
-        self._batch.reset(rows, stage=mujoco.mjtStage.mjSTAGE_NONE)
+        if self.lead_s:
+            self._undo_lead(rows)
+        self._batch.set_const(ids := np.flatnonzero(rows))
+        self._batch.reset(ids, stage=mujoco.mjtStage.mjSTAGE_NONE)
         if self.steppers:
             self.steppers.redrawn(rows)
+
+    def _undo_lead(self, rows: Flags) -> None:
+        """Damping that acts early is like more inertia, so that much is taken off."""
+        damping, settings = self._batch.expand("dof_damping").copy(), self._rig.settings
+        for m, response in enumerate(responses_of(self._rig, self.domain)):
+            if m not in settings.servos:
+                damping[:, self._dofs[settings.driven_indices[m]], None] += response.least_damping
+        lightest = np.minimum(self.domain.mass_scale * self.domain.inertia_scale, 1).min(axis=1)
+        most = MOST_UNDONE * lightest[rows, None] / self._model.dof_invweight0
+        self._batch.expand("dof_armature")[rows] -= np.minimum(self.lead_s * damping[rows], most)
+
+    def stagger_speeds(self) -> None:
+        """So that rigs just placed go on as they would with the model's own step.
+
+        The integrator's speeds are those of half a step before its positions.
+        """
+        accelerations = self._batch.bind("qacc")
+        self._batch.forward()
+        self._qvel -= self.lead_s * accelerations
 
     def place(self, rows: Flags, positions: Floats, speeds: Floats) -> None:
         """As an episode starts, with any steppers in step."""

@@ -53,6 +53,7 @@ def assess(
         each = min(max(int(MARGIN_SHARE * episodes), MIN_MARGIN_EPISODES), MAX_MARGIN_EPISODES)
         # Half a failure more, as a perfect score doesn't show that there are none.
         failure_rate = ((1 - rate) * episodes + 0.5) / (episodes + 1)
-        holds = rate >= NEEDED_RATE
-        found.margins = find_margins(evaluator, failure_rate, each, seed, sink) if holds else []
+        found.margins = []
+        if rate >= NEEDED_RATE:
+            found.margins = find_margins(evaluator.coarsened(), failure_rate, each, seed, sink)
     return found

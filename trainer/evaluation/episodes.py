@@ -18,6 +18,7 @@ from runtime.signals.spec import PolicySpec
 from runtime.util import Failure
 from runtime.util.arrays import Flags
 from sim.envs.batch import RigBatchEnv, RigStep
+from sim.envs.step_size import coarse_step_ms
 from trainer.evaluation.scores import MISSED, SUCCESS, EpisodeResult, Scores
 
 MAX_BATCH = 1024
@@ -48,6 +49,7 @@ class RigEvaluator:
     task: str
     reset: Callable[[], None] = lambda: None
     spec: PolicySpec | None = None
+    coarse_ms: int | None = None  # a physics step longer than the model's own
 
     def shortened(self, judged_s: float = 0.5) -> Self:
         """Its episodes end that long after success is first judged."""
@@ -58,8 +60,12 @@ class RigEvaluator:
             self, rig=structs.replace(self.rig, settings=structs.replace(settings, tasks=tasks))
         )
 
+    def coarsened(self) -> Self:
+        """With the longest physics step that its rig allows."""
+        return replace(self, coarse_ms=coarse_step_ms(self.rig, self.task))
+
     def episodes(self, rigs: int, rng: np.random.Generator) -> RigBatchEnv:
-        return RigBatchEnv(self.rig, self.task, rigs, rng, spec=self.spec)
+        return RigBatchEnv(self.rig, self.task, rigs, rng, spec=self.spec, coarse_ms=self.coarse_ms)
 
     def actor(self, batch: RigBatchEnv) -> Act:
         return self.act or (lambda observations: batch.random_actions(batch.rng))
@@ -75,7 +81,8 @@ class RigEvaluator:
                 raise Failure(NOT_FINITE)
             step = batch.step(np.where(live[:, None], actions, 0).astype(np.float64))
             yield step, live
-            live = live & ~(step.terminated | step.truncated)
+            batch.retired |= step.terminated | step.truncated
+            live = ~batch.retired
 
     def results(self, batch: RigBatchEnv, most_failures: float = np.inf) -> list[EpisodeResult]:
         """By row. It gives up after `most_failures`, and counts the unfinished as missed."""
@@ -96,6 +103,14 @@ class RigEvaluator:
             if lost.sum() > most_failures:
                 break
         return [ended.get(row) or result(row, MISSED) for row in range(batch.rigs)]
+
+    def successes(self, batch: RigBatchEnv) -> Flags:
+        """By row. It leaves off each episode as soon as that is lost."""
+        succeeded = np.zeros(batch.rigs, bool)
+        for step, live in self.steps(batch):
+            succeeded |= step.succeeded & live
+            batch.retired |= batch.strayed
+        return succeeded
 
     def play(
         self, episodes: int, seed: Sequence[int], most_failures: float = np.inf

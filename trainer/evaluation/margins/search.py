@@ -119,7 +119,7 @@ def successes(evaluator: RigEvaluator, trials: Sequence[Trial], rng: np.random.G
         if name not in domain.pinned:
             domain.pinned[name] = np.full(getattr(domain, name).shape, np.nan)
         domain.pinned[name][row if parameter.columns is None else (row, parameter.columns)] = value
-    return np.array([result.success for result in evaluator.results(batch)], bool)
+    return evaluator.successes(batch)
 
 
 def _margin(evaluator: RigEvaluator, down: _Direction, up: _Direction) -> Margin:
