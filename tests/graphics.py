@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from runtime import load_rig
-from sim.render.renderers import CannotRender, OffscreenRenderer
+from sim.render.renderers import CannotRender, OffscreenRenderer, drawable
 
 
 def _missing(why):
@@ -19,7 +19,7 @@ def _missing(why):
 @functools.cache
 def _opengl_problem():
     try:
-        OffscreenRenderer(load_rig("pendulum")).close()
+        OffscreenRenderer(drawable(load_rig("pendulum"))).close()
     except CannotRender as error:
         return str(error)
     return None

@@ -19,7 +19,7 @@ from runtime.util.arrays import Flags, Floats
 from sim.envs.batch import RigBatchEnv
 from sim.envs.options import checked_options, chosen_start, fixed_goals
 from sim.physics.linearisation import speed_name
-from sim.render.renderers import OffscreenRenderer
+from sim.render.renderers import OffscreenRenderer, drawable
 from sim.render.worker import Pose
 
 MAX_RIGS = 1 << 16
@@ -135,7 +135,7 @@ class RigEnv(gymnasium.Env[Observation, ArrayLike]):
     def render(self) -> Any:
         if self.render_mode is None:
             return None
-        self._pictures = self._pictures or OffscreenRenderer(self._rig)
+        self._pictures = self._pictures or OffscreenRenderer(drawable(self._rig))
         return self._pictures.take(pose_of(self._episodes))
 
     def close(self) -> None:

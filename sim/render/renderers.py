@@ -77,7 +77,7 @@ def _end(process: "subprocess.Popen[bytes]", folder: "tempfile.TemporaryDirector
     folder.cleanup()
 
 
-def _scene(rig: Rig, width: int) -> Scene:
+def drawable(rig: Rig, width: int = USUAL_WIDTH) -> Scene:
     try:
         return scene_of(rig, width)
     except BadInput as error:
@@ -87,8 +87,8 @@ def _scene(rig: Rig, width: int) -> Scene:
 class OffscreenRenderer:
     """Uses the OpenGL that MUJOCO_GL names, or else the first that works."""
 
-    def __init__(self, rig: Rig, width: int = USUAL_WIDTH) -> None:
-        scene, chosen = _scene(rig, width), os.environ.get("MUJOCO_GL")
+    def __init__(self, scene: Scene) -> None:
+        chosen = os.environ.get("MUJOCO_GL")
         for backend in [chosen] if chosen else ["egl", "osmesa", "glfw"] if _LINUX else [""]:
             with contextlib.suppress(CannotRender):
                 self._child = _Child(sys.executable, PICTURES, backend, scene)
@@ -124,7 +124,7 @@ class Viewer:
             python = python or shutil.which("mjpython")
         if python is None:
             raise CannotRender(f"macOS needs mjpython for a window; reinstall mujoco, {instead}.")
-        scene = _scene(rig, USUAL_WIDTH)
+        scene = drawable(rig)
         try:
             self._child = _Child(python, WINDOW, "glfw", scene)
         except CannotRender as error:

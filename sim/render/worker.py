@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, NamedTuple
 import mujoco
 
 from runtime.util.arrays import Floats
+from sim.render.canvas import Canvas
 
 GOAL_RGBA = (0.1, 0.7, 0.35, 0.35)
 PICTURES, WINDOW = "pictures", "window"
@@ -26,13 +27,15 @@ class Pose(NamedTuple):
 def _pictures(model: mujoco.MjModel, camera: Any, poses: Iterator[Pose]) -> Iterator[Any]:
     data, view, size = mujoco.MjData(model), mujoco.MjvCamera(), model.vis.global_
     _aim(view, camera)
-    with mujoco.Renderer(model, size.offheight, size.offwidth) as renderer:
-        yield True
-        for pose in poses:
-            _place(model, data, pose)
-            renderer.update_scene(data, view)
-            _add_goal(model, data, pose, renderer.scene)
-            yield renderer.render()
+    context = mujoco.GLContext(size.offwidth, size.offheight)
+    context.make_current()
+    canvas, shown, every = Canvas(model), mujoco.MjvOption(), mujoco.mjtCatBit.mjCAT_ALL
+    yield True
+    for pose in poses:
+        _place(model, data, pose)
+        mujoco.mjv_updateScene(model, data, shown, None, view, every, canvas.scene)
+        _add_goal(model, data, pose, canvas.scene)
+        yield canvas.draw()
 
 
 def _window(model: mujoco.MjModel, camera: Any, poses: Iterator[Pose]) -> Iterator[Any]:

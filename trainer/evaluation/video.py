@@ -3,15 +3,17 @@
 import io
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
+from runtime.rig import Rig
 from runtime.sinks import LOG, Sink
 from sim.envs.gym import pose_of
-from sim.render.renderers import CannotRender, OffscreenRenderer, Viewer
+from sim.render.renderers import CannotRender, OffscreenRenderer, Viewer, drawable
 from sim.render.scene import USUAL_WIDTH
 from sim.render.worker import Pose
 from trainer.evaluation.assessment import Assessment
@@ -38,19 +40,45 @@ def poses(evaluator: RigEvaluator, rng: np.random.Generator) -> Iterator[tuple[f
         yield time_s, pose_of(batch)
 
 
-def episode_gif(evaluator: RigEvaluator, seed: int, quality: Quality = FINE) -> bytes:
-    """At true speed. Raises CannotRender."""
-    frames, times_ms = list[Image.Image](), list[int]()
-    with closing(OffscreenRenderer(evaluator.rig, quality.width)) as renderer:
+class Film:
+    """A GIF of one episode, at true speed. It is drawn in the background, beside other work."""
+
+    def __init__(self, rig: Rig, quality: Quality = FINE) -> None:
+        self._quality, self._worker = quality, ThreadPoolExecutor(1)
+        try:  # here, as reading a model changes the working folder for a moment
+            self._renderer = self._worker.submit(OffscreenRenderer, drawable(rig, quality.width))
+        except CannotRender as error:
+            self._renderer = Future()
+            self._renderer.set_exception(error)
+
+    def shoot(self, evaluator: RigEvaluator, seed: int) -> Future[bytes]:
+        """Its result raises CannotRender."""
+        quality, shots = self._quality, dict[int, Pose]()
         for time_s, pose in poses(evaluator, np.random.default_rng([Stream.EVALUATION, seed])):
-            if frames and time_s > quality.longest_s:
+            if shots and time_s > quality.longest_s:
                 break
             time_ms = 10 * round(100 * time_s)  # a GIF counts hundredths
-            if not frames or time_ms >= times_ms[-1] + quality.frame_ms:
-                frames.append(Image.fromarray(renderer.take(pose)))
-                ImageDraw.Draw(frames[-1]).text((10, 8), f"{time_s:.1f} s", "#444", font_size=14)
-                times_ms.append(time_ms)
-    return as_gif(frames, [*np.diff(times_ms).tolist(), 500])
+            if not shots or time_ms >= next(reversed(shots)) + quality.frame_ms:
+                shots[time_ms] = pose
+        return self._worker.submit(self._drawn, shots)
+
+    def _drawn(self, shots: dict[int, Pose]) -> bytes:
+        frames = [Image.fromarray(self._renderer.result().take(pose)) for pose in shots.values()]
+        font = ImageFont.load_default(14)
+        for frame, time_ms in zip(frames, shots, strict=True):
+            ImageDraw.Draw(frame).text((10, 8), f"{time_ms / 1000:.1f} s", "#444", font)
+        return as_gif(frames, [*np.diff(list(shots)).tolist(), 500])
+
+    def close(self) -> None:
+        with suppress(CannotRender):
+            self._renderer.result().close()
+        self._worker.shutdown()
+
+
+def episode_gif(evaluator: RigEvaluator, seed: int) -> bytes:
+    """Raises CannotRender."""
+    with closing(Film(evaluator.rig)) as film:
+        return film.shoot(evaluator, seed).result()
 
 
 def as_gif(frames: list[Image.Image], durations_ms: list[int]) -> bytes:

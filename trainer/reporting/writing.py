@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from sim.render.renderers import CannotRender
 from trainer.evaluation.assessment import Assessment, assess
 from trainer.evaluation.episodes import FINAL_EPISODES, RigEvaluator, evaluator_of
 from trainer.evaluation.formatting import Row, score_cells
-from trainer.evaluation.video import episode_gif
+from trainer.evaluation.video import Film
 from trainer.reporting.curves import curves_figure
 from trainer.reporting.policy import gym_policy_parts, policy_parts, rows_table
 from trainer.reporting.recording import recording_section
@@ -65,12 +66,12 @@ def write_report(
             sink.on_message(f"Evaluating {path}")
             sections.append(tag("h2", f"Policy {path}"))
             try:
-                assessments[path] = assess(evaluator, FINAL_EPISODES, 0, margins, sink)
+                assessments[path], video = _assessed(evaluator, margins, sink)
             except BadInput as error:  # its task or model needs the rig's folder
                 sink.on_warning(f"{path} was not evaluated. {error}")
                 sections.append(tag("mark", f"Not evaluated. {error}"))
             else:
-                sections += policy_parts(assessments[path], _video(evaluator, sink))
+                sections += policy_parts(assessments[path], video)
         for run in runs:
             if metadata := run.on_gym:
                 sections += [tag("h2", f"Policy {run.path}"), *gym_policy_parts(metadata)]
@@ -100,12 +101,16 @@ def _checked_output(paths: Sequence[Path], out: Path | None) -> Path:
     return out
 
 
-def _video(evaluator: RigEvaluator, sink: Sink) -> bytes | str:
-    try:
-        return episode_gif(evaluator, seed=0)
-    except CannotRender as error:
-        sink.on_warning(f"the report has no GIF. {error}")
-        return f"No GIF. {error}"
+def _assessed(evaluator: RigEvaluator, margins: bool, sink: Sink) -> tuple[Assessment, bytes | str]:
+    """With a GIF, or else why there is none."""
+    with closing(Film(evaluator.rig)) as film:
+        gif = film.shoot(evaluator, seed=0)
+        assessment = assess(evaluator, FINAL_EPISODES, 0, margins, sink)
+        try:
+            return assessment, gif.result()
+        except CannotRender as error:
+            sink.on_warning(f"the report has no GIF. {error}")
+            return assessment, f"No GIF. {error}"
 
 
 def _overview(runs: Sequence[RunFolder], assessments: dict[Path, Assessment]) -> Iterator[str]:

@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ from runtime.cli import main
 from runtime.util.errors import BadInput
 from sim.physics.model import build_model
 from sim.render import renderers
-from sim.render.renderers import CannotRender, OffscreenRenderer
+from sim.render.renderers import CannotRender, OffscreenRenderer, drawable
 from sim.render.worker import Pose
 from sim.virtual.port import open_virtual
 from tests.graphics import own_display, remove_graphics, require_opengl
@@ -23,7 +25,7 @@ def coloured(picture, channel):
 
 def test_a_picture_shows_the_rig_where_it_is_and_its_goal(cartpole):
     require_opengl()
-    pictures = OffscreenRenderer(cartpole)
+    pictures = OffscreenRenderer(drawable(cartpole))
     left = pictures.take(Pose(np.array([-0.3, 0.0]), {}))
     right = pictures.take(Pose(np.array([0.3, 0.0]), {}, {"cart": -0.6}))
     assert coloured(left, 0).max() < 200 < 280 < coloured(right, 0).min()
@@ -33,6 +35,20 @@ def test_a_picture_shows_the_rig_where_it_is_and_its_goal(cartpole):
     pictures._child._process.kill()  # as a driver might
     with pytest.raises(CannotRender, match="OpenGL failed"):
         pictures.take(Pose(build_model(cartpole).qpos0, {}))
+
+
+@pytest.mark.parametrize("template", ["cartpole", "furuta", "gripper"])
+def test_a_picture_that_is_patched_is_as_one_drawn_whole(template):
+    require_opengl()
+    rig, rng = load_rig(template), np.random.default_rng(0)
+    scene, goal = drawable(rig), {rig.settings.driven_joints[0]: 0.02}
+    spread = np.where(scene.model.jnt_type == 2, 0.03, 2.0)  # sliders, and hinges
+    poses = [Pose(spread * rng.normal(size=len(spread)), {}, goal) for _ in range(6)]
+    with closing(OffscreenRenderer(scene)) as one, closing(OffscreenRenderer(scene)) as other:
+        first, *_, patched = map(one.take, poses)
+        whole = other.take(poses[-1]).astype(int)
+    assert (np.abs(first - whole) > 30).sum() > 1000
+    assert (np.abs(patched - whole) > 30).sum() < 30
 
 
 def test_an_environment_renders():
@@ -64,7 +80,7 @@ def test_a_driver_that_aborts_is_survived(monkeypatch):
     monkeypatch.setattr(renderers, "_LINUX", True)
     monkeypatch.setattr(renderers, "_CHILD", "import os; os.abort()")
     with pytest.raises(CannotRender, match="apt install libosmesa6"):
-        OffscreenRenderer(load_rig("pendulum"))
+        OffscreenRenderer(drawable(load_rig("pendulum")))
 
 
 def test_a_window_opens_for_eval_and_for_a_virtual_rig(tmp_path, monkeypatch, capsys):

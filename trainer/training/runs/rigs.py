@@ -21,7 +21,7 @@ from trainer.evaluation.drift_model import fit_drift_models
 from trainer.evaluation.episodes import GOOD_RATE, RigEvaluator, Stream, evaluator_for, final_scores
 from trainer.evaluation.scores import Scores
 from trainer.evaluation.stillness import small, stillness_of
-from trainer.evaluation.video import DRAFT, episode_gif
+from trainer.evaluation.video import Film
 from trainer.exporting.graph import actor_graph
 from trainer.exporting.policy_files import policy_file
 from trainer.training.checkpoint import Progress
@@ -153,9 +153,9 @@ class RigRun(Run):
             rows.append((batch.ticks[0] / rate_hz, batch.plant.positions[0], duties))
         return Preview(steps, *map(np.array, zip(*rows, strict=True)))
 
-    def add_video(self, sink: Sink) -> None:
+    def add_video(self, film: Film, sink: Sink) -> None:
         try:
             evaluator = self._evaluators(self._graph())[0]
-            add_gif(self.out, episode_gif(evaluator, 0, DRAFT), self.progress.steps)
+            add_gif(self.out, film.shoot(evaluator, 0).result(), self.progress.steps)
         except CannotRender as error:
             sink.on_warning(f"TensorBoard gets no GIF. {error}")
