@@ -3,7 +3,6 @@
 from unittest.mock import patch
 
 import numpy as np
-import torch
 
 import trainer
 from benchmarks.harness.rigs import graph_from_text, write_policy
@@ -39,10 +38,10 @@ def law_of(rig, gains=SERVO[0]):
 
 def small_policy(path, rig):
     """The servo's linear law, as the difference of two ReLUs."""
-    actor = new_actor(spaces_of(spec_of(rig.settings, rig.task(None))), (2,), torch.Generator())
-    actor.requires_grad_(False)
-    actor.body[0].weight[:] = torch.tensor([law_of(rig)]) * torch.tensor([[1.0], [-1.0]])
-    actor.body[2].weight[:] = torch.tensor([1.0, -1.0])
+    spaces = spaces_of(spec_of(rig.settings, rig.task(None)))
+    actor = new_actor(spaces, (2,), np.random.default_rng(0))
+    first, last = actor.body.layers.matrices()
+    first[:-1], last[:-1, 0] = np.outer(law_of(rig), [1, -1]), [1, -1]
     return write_policy(path, rig, actor_graph(actor))
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import torch
 
 from firmware_protocol.protocol.messages import Fault, Mode
 from firmware_protocol.reference.board import RECOVERABLE
@@ -104,10 +103,8 @@ def two_motor_rig(folder):
 
 def random_actor(rig, gain=30.0):
     spec = spec_of(rig.settings, rig.task(None))
-    actor = new_actor(spaces_of(spec), (16, 16), torch.Generator().manual_seed(0)).requires_grad_(
-        False
-    )
-    actor.body[-1].weight *= gain
+    actor = new_actor(spaces_of(spec), (16, 16), np.random.default_rng(0))
+    actor.body.layers.matrices()[-1][:] *= gain
     return actor
 
 

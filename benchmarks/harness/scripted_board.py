@@ -32,7 +32,7 @@ EDITS = {"rate_hz = 50": f"rate_hz = {RATE_HZ}", 'home = "switch"': 'home = "her
 def write_rig_and_policy(folder: Path, task: str = "swingup") -> tuple[Path, Path]:
     """The weights are random, as their values do not change how long they take."""
     # Imported here, so that a process that only plays the board stays small.
-    import torch
+    import numpy as np
 
     from benchmarks.harness.rigs import rig_folder, write_policy
     from runtime import load_rig
@@ -44,7 +44,7 @@ def write_rig_and_policy(folder: Path, task: str = "swingup") -> tuple[Path, Pat
     edits = EDITS | {'default_task = "swingup"': f'default_task = "{task}"'}
     rig = load_rig(rig_folder(folder / task, edits))
     spaces = spaces_of(spec_of(rig.settings, rig.task(None)))
-    actor = new_actor(spaces, HIDDEN, torch.Generator().manual_seed(0))
+    actor = new_actor(spaces, HIDDEN, np.random.default_rng(0))
     return folder / task, write_policy(folder / f"{task}.onnx", rig, actor_graph(actor))
 
 

@@ -25,7 +25,6 @@ from runtime.policy.file import metadata_of
 from runtime.recording.reader import Recording
 from trainer.evaluation.episodes import evaluate_policy
 from trainer.finetuning.episodes import episodes_in
-from trainer.networks.actors import one_thread
 from trainer.training.job import new_job
 from trainer.training.train import new_run
 
@@ -77,7 +76,6 @@ def measured(job: Callable[..., None], *given: object) -> tuple[float, float]:
     """Seconds and MiB."""
     started_s, imported_kib = time.process_time(), _peak_kib()
     with (
-        one_thread(),
         contextlib.redirect_stdout(io.StringIO()),
         contextlib.redirect_stderr(io.StringIO()),
     ):

@@ -26,7 +26,6 @@ from benchmarks.harness.plants.success import successes
 from benchmarks.harness.scoring import print_heading, print_row
 from trainer.finetuning.methods.direct import Direct
 from trainer.finetuning.request import FinetuneRequest, open_folder
-from trainer.networks.actors import one_thread
 
 EPISODES, RUN_S = 20, 10
 SCREENING, FAILING = 6, 3  # a change makes the policy fail if it does so this often, in so many
@@ -86,8 +85,7 @@ class Trial:
             self.run, str(self.folder), Path(tempfile.mkdtemp(dir=self.home)), algo=algo
         )
         rig, folder = open_folder(request)
-        with one_thread():
-            Direct(folder, rig, request.seed).write(path := request.out / "cloned.onnx")
+        Direct(folder, rig, request.seed).write(path := request.out / "cloned.onnx")
         return path
 
     def first_to_fail(self, changes: Iterator[tuple[str, Truth]]) -> tuple[str, Truth] | None:

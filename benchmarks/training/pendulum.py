@@ -16,11 +16,10 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
-import torch
 from stable_baselines3 import SAC
 
 from benchmarks.harness.scoring import FIRST_SCORED_SEED, print_heading, print_row
-from trainer.networks.actors import one_thread
+from trainer.networks.autograd import one_thread
 from trainer.training.job import new_job
 from trainer.training.train import new_run
 
@@ -48,7 +47,7 @@ def poise(seed: int, **keys: object) -> Training:
         run.review, run.ROW_STEPS = lambda row, max_steps: None, TEST_EVERY_STEPS
         while True:
             run.advance(MOST_STEPS, lambda: False)
-            yield run.learner.steps, lambda seen: run.learner.deployed(torch.tensor(seen)).numpy()
+            yield run.learner.steps, run.learner.deployed
 
 
 def stable_baselines(seed: int, **keys: object) -> Training:

@@ -7,7 +7,9 @@ from importlib.util import find_spec
 
 from runtime.util.errors import BadInput
 
-TRAIN_MODULES = "filelock gymnasium matplotlib mujoco onnx openpyxl rich scipy tensorboard torch"
+TRAIN_MODULES = (
+    "filelock gymnasium llvmlite matplotlib mujoco numba onnx openpyxl rich scipy tensorboard torch"
+)
 OTHER_EXTRAS = {"ale_py": "atari", "cv2": "atari", "ray": "sweep"}  # by module
 OTHER_EXTRAS |= dict.fromkeys(["dm_control", "minigrid", "pygame", "shimmy"], "suites")
 CPU_TORCH = "pip install torch --index-url https://download.pytorch.org/whl/cpu"

@@ -1,15 +1,17 @@
 """Actor-critic using a Kronecker-factored trust region (Wu et al., 2017): A2C, with K-FAC."""
 
-from collections.abc import Sequence
-
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from runtime.config.values import Positive
 from runtime.util import BadInput
 from trainer.algorithms.learner import Algorithm, Metrics
 from trainer.algorithms.on_policy import OnPolicy, OnPolicySettings, Samples
-from trainer.networks.kfac import Kfac, factor_sizes, layers_of, recorded
+from trainer.networks.autograd import Pass, array_of, convolve, dense, on, threads_for
+from trainer.networks.kfac import Kfac
+from trainer.networks.products import Singles
+from trainer.networks.spaces import Spaces
 
 MAX_LAYER_INPUTS = 4096  # a factor takes memory by their square, and time by their cube
 
@@ -27,54 +29,70 @@ class Acktr(OnPolicy):
     """The actor, with any CNN, has one trust region, and the critic has another."""
 
     settings: AcktrSettings
-    optimisers: Sequence[Kfac]
+    optimisers: dict[str, Kfac]
 
-    def parameter_groups(self) -> list[list[nn.Parameter]]:
-        return [list(self.actor.parameters()), list(self.critic.parameters())]
-
-    def new_optimiser(self, parameters: list[nn.Parameter]) -> Kfac:
-        settings, layers = self.settings, layers_of(self.actor, self.critic)
-        if (widest := max(factor_sizes(layer)[0] - 1 for layer in layers)) > MAX_LAYER_INPUTS:
+    def __init__(self, settings: AcktrSettings, spaces: Spaces, seed: int, device: str = "cpu"):
+        super().__init__(settings, spaces, seed, device)
+        acting = [*self.actor.encoders.values(), self.actor.body.layers, self.actor.log_std]
+        parts = {"actor": acting, "critic": [self.critic.body.layers]}
+        widest = max(len(m) - 1 for part in parts.values() for n in part for m in n.matrices())
+        if widest > MAX_LAYER_INPUTS:
             raise BadInput(
                 f"A layer would have {widest:,} inputs, and ACKTR's limit is "
                 f"{MAX_LAYER_INPUTS:,}; shrink the observation, or use ppo."
             )
-        return Kfac(parameters, layers, settings.learning_rate, settings.max_kl, settings.damping)
+        self.optimisers = {
+            name: Kfac(networks, settings.max_kl, settings.damping)
+            for name, networks in parts.items()
+        }
+        self.deploy()
 
     def improve(self, samples: Samples) -> Metrics:
+        with threads_for(self.actor.cnn):
+            return self._natural_step(samples)
+
+    def _natural_step(self, samples: Samples) -> Metrics:
         """The loss is the mean of errors**2 / 2 - advantages * logs, less the weighted entropy."""
-        actor, layers = self.actor, layers_of(self.actor, self.critic)
-        with recorded(layers) as passes:
-            heads, logs, values = self._forward(samples)
+        actor, actions, count = self.actor, samples.actions, len(samples.actions)
+        passes: dict[str, list[Pass]] = {"actor": [], "critic": []}
+        results = self._forward(samples, passes)
+        heads, values = map(array_of, results)
 
         # The actions are draws from the actor. The critic stands for a Gaussian of variance 1.
-        noise = torch.randn(values.shape, generator=self.generator).to(self.device)
-        outputs = [passes[layer][1] for layer in layers]
-        d_outputs = torch.autograd.grad(logs.sum() + noise @ values, outputs, retain_graph=True)
+        d_heads = actor.gradient(heads, actions, np.ones(count, np.float32), 0.0)
+        drawn = self._on_device(d_heads, self.rng.standard_normal(count, np.float32))
+        outputs = [each.outputs for part in passes.values() for each in part]
+        d_outputs = iter(torch.autograd.grad(results, outputs, drawn, retain_graph=True))
+        actor.log_std.gradient[:] = 0.0
 
+        errors, weights = values - samples.returns, -samples.advantages / count
+        d_heads = actor.gradient(heads, actions, weights, -self.entropy_weight)
+        torch.autograd.backward(results, self._on_device(d_heads, errors / count))
+
+        logs = actor.log_probability(heads, actions)
         with torch.no_grad():
-            errors, weights = values - samples.returns, -samples.advantages / len(values)
-            d_heads = actor.gradient(heads, samples.actions, weights, -self.entropy_weight)
-        torch.autograd.backward([heads, values], [d_heads, errors / len(values)])
+            for name, optimiser in self.optimisers.items():
+                optimiser.update_factors(passes[name], [next(d_outputs) for _ in passes[name]])
+                optimiser.step(self.rate)
+            new_heads, new_values = map(array_of, self._forward(samples, {}))
+        changes = actor.log_probability(new_heads, actions) - logs, new_values - values
+        kls = [float(np.square(change).mean()) / 2 for change in changes]
+        for optimiser, kl in zip(self.optimisers.values(), kls, strict=True):
+            optimiser.shorten(kl)
+        kl = min(kls[0], self.settings.max_kl)
+        return {"policy_loss": float((weights * logs).sum()), "kl": kl}
 
-        with torch.no_grad():
-            for optimiser in self.optimisers:
-                optimiser.update_factors(passes, dict(zip(layers, d_outputs, strict=True)))
-                optimiser.step()
-            _, new_logs, new_values = self._forward(samples)
-            kls = [change.square().mean() / 2 for change in (new_logs - logs, new_values - values)]
-            for optimiser, kl in zip(self.optimisers, kls, strict=True):
-                optimiser.shorten(kl)
-            kl = kls[0].clamp(max=self.settings.max_kl)
-            return {"policy_loss": weights @ logs, "value_loss": errors.square().mean(), "kl": kl}
+    def _forward(self, samples: Samples, passes: dict[str, list[Pass]]) -> tuple[Tensor, Tensor]:
+        """The actor's heads, and the critic's values."""
+        if cnn := self.actor.cnn:
+            features = inputs = convolve(cnn, on(self.device, samples.states), passes.get("actor"))
+        else:
+            features, inputs = self._on_device(samples.features, samples.critic_inputs)
+        heads = dense(self.actor.body.layers, features, passes.get("actor"))
+        return heads, dense(self.critic.body.layers, inputs, passes.get("critic"))[:, 0]
 
-    def _forward(self, samples: Samples) -> tuple[Tensor, Tensor, Tensor]:
-        """The actor's heads, its log probabilities of the actions, and the critic's values."""
-        actor = self.actor
-        features = actor.cnn(samples.observations) if actor.cnn else samples.observations
-        heads = actor.body(features)
-        values = self.critic.body(features if actor.cnn else samples.states)[:, 0]
-        return heads, actor.log_probability(heads, samples.actions), values
+    def _on_device(self, *arrays: Singles) -> list[Tensor]:
+        return [on(self.device, array) for array in arrays]
 
 
 ALGORITHM = Algorithm(

@@ -2,21 +2,25 @@
 
 import copy
 import math
-from abc import abstractmethod
-from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple, Self
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Annotated, Any, NamedTuple, Protocol, Self
 
-import torch
+import numpy as np
 from msgspec import Meta
 from msgspec.structs import replace
-from torch import Tensor, nn
+from numpy.typing import NDArray
 
 from runtime.config import Config
 from runtime.config.values import Positive
 from runtime.rig import Rig
+from runtime.util.arrays import Flags
 from trainer.experience.rollout import Rollout
 from trainer.networks.actors import Actor
-from trainer.networks.optimisers import Adam, Optimiser, WhitenedAdam
+from trainer.networks.layers import Arrays, Layers, Module, copy_arrays, polyak_update
+from trainer.networks.mirror import NO_MIRROR, Mirror
+from trainer.networks.optimisers import Adam, new_adam
+from trainer.networks.products import Singles
 from trainer.networks.spaces import Spaces
 
 SHORTEST_ROLLOUT = 8
@@ -28,7 +32,7 @@ Hidden = Annotated[tuple[Width, ...], Meta(max_length=6)]
 Fraction = Annotated[float, Meta(gt=0, le=1)]
 Preset = dict[str, Any]
 EMPTY: Preset = {}
-Metrics = dict[str, Tensor]  # for the logs
+Metrics = dict[str, float]  # for the logs
 
 
 class LearnerSettings(Config, frozen=True):
@@ -55,31 +59,41 @@ class LearnerSettings(Config, frozen=True):
         return replace(self, discount=of_horizon) if self.discount is None else self
 
 
-class Learner(nn.Module):
+class Optimiser(Protocol):
+    def arrays(self) -> Arrays:
+        """Views of its state."""
+
+
+class Learner(Module, ABC):
     actor: Actor
-    optimisers: Sequence[Optimiser]
+    optimisers: Mapping[str, Optimiser]  # by the name of the part that each moves
 
     def __init__(self, settings: LearnerSettings, spaces: Spaces, seed: int, device: str) -> None:
-        super().__init__()
         assert settings.discount is not None
-        self.spaces, self.device, self.discount = spaces, torch.device(device), settings.discount
-        self.settings = settings
-        self.generator = torch.Generator().manual_seed(seed)
+        self.spaces, self.device, self.discount = spaces, device, settings.discount
+        self.settings, self.rng = settings, np.random.default_rng(seed)
         signs = spaces.mirror_signs
-        self.signs = None if signs is None else torch.tensor(signs, device=device)
+        self.signs = None if signs is None else np.array(signs, np.float32)
         self.steps = 0  # collected before the present rollout
 
-    def assemble(self, *learned: list[nn.Parameter]) -> None:
-        """Ends a subclass's construction, with an optimiser for each list."""
+    def deploy(self) -> None:
+        """Ends a subclass's construction."""
         # A running average of the actor's weights is steadier than the actor, so it is deployed.
-        self.deployed = copy.deepcopy(self.actor).requires_grad_(False)
-        self.to(self.device)
-        self.optimisers = list(map(self.new_optimiser, learned))
-        self._averaged, self._latest = floats_of(self.deployed), floats_of(self.actor)
+        self.actor.device = self.device
+        self.deployed = copy.deepcopy(self.actor)
+        self._average = PolyakAverage(self.deployed, self.actor)
 
-    def new_optimiser(self, parameters: list[nn.Parameter]) -> Optimiser:
-        kind = WhitenedAdam if self.settings.whiten else Adam
-        return kind(parameters, self.settings.learning_rate)
+    def new_optimisers(
+        self, parts: Mapping[str, Layers], mirrors: Mapping[str, Mirror] = {}
+    ) -> dict[str, Adam]:
+        return {
+            name: new_adam(layers, self.settings.whiten, mirrors.get(name, NO_MIRROR))
+            for name, layers in parts.items()
+        }
+
+    @property
+    def rate(self) -> float:
+        return self.decayed(self.settings.learning_rate, self.settings.halving_steps)
 
     @property
     def rollout_steps(self) -> int:
@@ -89,53 +103,39 @@ class Learner(nn.Module):
         return min(max(grown, SHORTEST_ROLLOUT), longest)
 
     @abstractmethod
-    def explore(self, observations: Tensor, episode_starts: Tensor) -> Tensor:
-        """Takes (envs, ...) on the CPU, and gives (envs, outputs) on any device."""
+    def explore(self, observations: NDArray[Any], episode_starts: Flags) -> NDArray[Any]:
+        """Takes (envs, ...), and gives (envs, outputs). It ignores any privileged observation."""
 
     @abstractmethod
     def learn(self, rollout: Rollout) -> Metrics:
         """The algorithm's own part of an update."""
 
     def update(self, rollout: Rollout) -> Metrics:
-        settings = self.settings
-        rate = self.decayed(settings.learning_rate, settings.halving_steps)
-        for optimiser in self.optimisers:
-            optimiser.rate = rate
-        metrics = self.learn(rollout)
-        polyak_update(self._averaged, self._latest, settings.averaging if self.steps else 1.0)
-        self.steps += rollout.rewards.numel()
+        with np.errstate(all="ignore"):  # a run that has diverged is told by its metrics
+            metrics = self.learn(rollout)
+        self._average.update(self.settings.averaging if self.steps else 1.0)
+        self.steps += rollout.rewards.size
         return metrics
 
     def decayed(self, first: float, halving_steps: int | None) -> float:
         return first / (1 + self.steps / (halving_steps or math.inf))
 
-    def observations(self, states: Tensor) -> Tensor:
-        return states[..., : self.spaces.observation_shape[-1]]
-
-    def with_mirror_images(self, states: Tensor) -> Tensor:
-        """For normalisers, which must be as symmetric as the task. Flattens (steps, envs)."""
-        states = states.flatten(0, 1)
-        return states if self.signs is None else torch.cat([states, states * self.signs])
-
     def stored(self) -> dict[str, Any]:
         return {
-            "weights": self.state_dict(),
-            "optimisers": [optimiser.stored() for optimiser in self.optimisers],
-            "generator": self.generator.get_state(),
+            "weights": self.arrays(),
+            "optimisers": {name: each.arrays() for name, each in self.optimisers.items()},
+            "generator": self.rng.bit_generator.state,
         }
 
     def restore(self, stored: dict[str, Any]) -> None:
-        self.load_state_dict(stored["weights"])
-        for optimiser, state in zip(self.optimisers, stored["optimisers"], strict=True):
-            optimiser.restore(state)
-        self.generator.set_state(stored["generator"])
+        self.load(stored["weights"])
+        for name, optimiser in self.optimisers.items():
+            copy_arrays(optimiser.arrays(), stored["optimisers"].get(name, {}))
+        self.rng.bit_generator.state = stored["generator"]
 
     def warm_start(self, stored: dict[str, Any]) -> None:
         """Takes only the networks of another run, to go on in an environment that has changed."""
-        ours, theirs = self.state_dict(), stored["weights"]
-        if {k: v.shape for k, v in ours.items()} != {k: v.shape for k, v in theirs.items()}:
-            raise ValueError("its networks have other shapes")
-        self.load_state_dict(theirs)
+        self.load(stored["weights"])
         self.steps = 1  # so that it is not taken for new
 
 
@@ -165,10 +165,16 @@ class Algorithm(NamedTuple):
         return self.rig | self.vectors | (self.images if images else self.recurrent if rnn else {})
 
 
-def floats_of(network: nn.Module) -> list[Tensor]:
-    return [part for part in network.state_dict().values() if part.is_floating_point()]
+class PolyakAverage:
+    """Moves one network's weights towards another's."""
+
+    def __init__(self, average: Module, latest: Module) -> None:
+        self._pairs = list(zip(_floats_of(average), _floats_of(latest), strict=True))
+
+    def update(self, share: float) -> None:
+        for average, latest in self._pairs:
+            polyak_update(average, latest, share)
 
 
-def polyak_update(averages: list[Tensor], latest: list[Tensor], share: float) -> None:
-    for average, value in zip(averages, latest, strict=True):
-        average.lerp_(value, share)
+def _floats_of(network: Module) -> list[Singles]:
+    return [part.ravel() for part in network.arrays().values() if part.dtype == np.float32]

@@ -3,15 +3,19 @@
 from abc import abstractmethod
 from typing import Annotated, Any
 
-import torch
+import numpy as np
 from msgspec import Meta
-from torch import Tensor
+from numpy.typing import NDArray
 
 from trainer.algorithms.learner import Count, Fraction, Learner, LearnerSettings, Metrics, Steps
 from trainer.experience.replay_buffer import ReplayBuffer, Transitions, transitions_of
 from trainer.experience.rollout import Rollout
-from trainer.networks.layers import Normaliser
+from trainer.networks.normaliser import Normaliser
+from trainer.networks.optimisers import Adam
+from trainer.networks.products import Singles
 from trainer.networks.spaces import Spaces
+
+DRAWN_NUMBERS = 1 << 17  # of states, at once: enough to hide Python's cost, and still in the cache
 
 
 class OffPolicySettings(LearnerSettings, frozen=True, kw_only=True):
@@ -26,6 +30,7 @@ class OffPolicySettings(LearnerSettings, frozen=True, kw_only=True):
 class OffPolicy(Learner):
     settings: OffPolicySettings
     replay: ReplayBuffer
+    optimisers: dict[str, Adam]
 
     def __init__(self, settings: OffPolicySettings, spaces: Spaces, seed: int, device: str) -> None:
         super().__init__(settings, spaces, seed, device)
@@ -35,40 +40,42 @@ class OffPolicy(Learner):
     def warming_up(self) -> bool:
         return self.steps < self.settings.warm_up_steps
 
-    def random_actions(self, count: int) -> Tensor:
-        chances = torch.rand(count, self.spaces.outputs, generator=self.generator)
-        sizes = torch.tensor(self.spaces.sizes or self.spaces.choices)
-        return (chances * sizes).floor() if self.spaces.choices else 2 * chances - 1
+    def random_actions(self, count: int) -> NDArray[Any]:
+        chances, spaces = self.rng.random((count, self.spaces.outputs)), self.spaces
+        sizes = np.array(spaces.sizes or spaces.choices)
+        return np.floor(chances * sizes) if spaces.choices else 2 * chances - 1
 
-    def update_normalisers(self, states: Tensor) -> None:
-        self.actor.normaliser.update(self.observations(states))
+    def update_normalisers(self, states: Singles) -> None:
+        self.actor.normaliser.update(states, self.signs)
 
     @abstractmethod
-    def gradient_step(self, batch: Transitions, weights: Tensor) -> tuple[Tensor, Metrics]:
-        """Returns each transition's error."""
+    def gradient_steps(self, batches: Transitions, weights: Singles) -> tuple[Singles, Metrics]:
+        """One for each `batch_size` of them. Returns each transition's error."""
 
     def learn(self, rollout: Rollout) -> Metrics:
         settings, metrics = self.settings, Metrics()
         self.replay.add(transitions_of(rollout, self.discount, settings.span_steps))
-        self.reward_normaliser.update(rollout.rewards.reshape(-1, 1).to(self.device))
+        self.reward_normaliser.update(rollout.rewards[..., None])
+        at_once = 1  # as a CNN's features change with each step, and so do priorities
         if not self.spaces.is_image:
-            self.update_normalisers(self.with_mirror_images(rollout.states.to(self.device)))
-        for _ in range(0 if self.warming_up else settings.batches):
-            rows, weights = self.replay.draw(settings.batch_size)
-            errors, metrics = self.gradient_step(self._batch(rows), weights.to(self.device))
+            self.update_normalisers(rollout.states)
+            if self.replay.is_uniform:
+                at_once = max(DRAWN_NUMBERS // (settings.batch_size * rollout.states.shape[-1]), 1)
+        for done in range(0, 0 if self.warming_up else settings.batches, at_once):
+            count = min(at_once, settings.batches - done)
+            rows, weights = self.replay.draw(count * settings.batch_size)
+            errors, metrics = self.gradient_steps(self._for_learning(self.replay[rows]), weights)
             self.replay.update_priorities(rows, errors)
         return metrics
 
-    def _batch(self, rows: Tensor) -> Transitions:
-        batch = Transitions(*(part.to(self.device) for part in self.replay[rows]))
+    def _for_learning(self, drawn: Transitions) -> Transitions:
         # Values are then at most near 10, whatever the weights of the task's rewards.
-        batch.rewards.mul_(10 * (1 - self.discount) / self.reward_normaliser.root_mean_square)
+        drawn.rewards[:] *= 10 * (1 - self.discount) / self.reward_normaliser.root_mean_square
         if self.signs is not None:  # half are seen in a mirror
-            half = slice(len(rows) // 2)
-            batch.states[half] *= self.signs
-            batch.next_states[half] *= self.signs
-            batch.actions[half] = max(self.spaces.choices - 1, 0) - batch.actions[half]
-        return batch
+            drawn.states[1::2] *= self.signs
+            drawn.next_states[1::2] *= self.signs
+            drawn.actions[1::2] = max(self.spaces.choices - 1, 0) - drawn.actions[1::2]
+        return drawn
 
     def stored(self) -> dict[str, Any]:
         return super().stored() | {"replay": list(self.replay.newest())}

@@ -4,15 +4,17 @@ import math
 from abc import abstractmethod
 from typing import Any, Literal, NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
 
 from runtime.config.values import NonNegative, Positive, Share
+from runtime.util.arrays import Flags
 from trainer.algorithms.learner import Hidden, Learner, LearnerSettings, Metrics, Steps
 from trainer.experience.rollout import Rollout
-from trainer.networks.actors import CategoricalActor, Critic, GaussianActor, RnnShape, new_actor
-from trainer.networks.backprop import Backprop
-from trainer.networks.layers import Normaliser
+from trainer.networks.actors import Critic, RnnShape, StochasticActor, new_actor
+from trainer.networks.layers import Arrays
+from trainer.networks.normaliser import Normaliser
+from trainer.networks.products import Singles
 from trainer.networks.spaces import Spaces
 
 REOPENED_STD = 0.3
@@ -29,23 +31,24 @@ class OnPolicySettings(LearnerSettings, frozen=True, kw_only=True):
 
 
 class Samples(NamedTuple):
-    """Each is (samples, ...), or (envs, steps, ...) for a recurrent actor."""
+    """Each is (steps * envs, ...)."""
 
-    observations: Tensor  # normalised, unless they are images
-    states: Tensor  # normalised, for the critic; of no width if they are images
-    episode_starts: Tensor
-    actions: Tensor
-    log_probabilities: Tensor
-    advantages: Tensor
-    returns: Tensor
+    states: NDArray[Any]  # as they were collected
+    features: Singles  # for the actor's body
+    critic_inputs: Singles
+    episode_starts: Flags
+    actions: Singles
+    log_probabilities: Singles
+    advantages: Singles
+    returns: Singles
 
 
 def advantages_of(
-    rollout: Rollout, values: Tensor, next_values: Tensor, discount: float, gae_lambda: float
-) -> Tensor:
+    rollout: Rollout, values: Singles, next_values: Singles, discount: float, gae_lambda: float
+) -> Singles:
     """All are (steps, envs). A time limit cuts the trace, but keeps the value of where it came."""
     advantages = rollout.rewards + discount * next_values * ~rollout.terminated - values
-    carried = discount * gae_lambda * ~rollout.ended
+    carried = np.float32(discount * gae_lambda) * ~rollout.ended
     for t in reversed(range(len(advantages) - 1)):
         advantages[t] += carried[t] * advantages[t + 1]
     return advantages
@@ -55,7 +58,7 @@ class OnPolicy(Learner):
     """The critic shares the actor's CNN encoder and RNN, as both need the same from them."""
 
     settings: OnPolicySettings
-    actor: GaussianActor | CategoricalActor
+    actor: StochasticActor
 
     def __init__(
         self,
@@ -68,118 +71,111 @@ class OnPolicy(Learner):
         if rnn:  # no pairing of its units makes a gated cell symmetric
             spaces = spaces._replace(mirror_signs=None)
         super().__init__(settings, spaces, seed, device)
-        self.actor = actor = new_actor(spaces, settings.actor_hidden, self.generator, rnn)
+        self.actor = actor = new_actor(spaces, settings.actor_hidden, self.rng, rnn)
         actor.set_std(settings.first_std)
-        self._shares = bool(actor.cnn or actor.rnn)
-        self._state_size = 0 if actor.cnn else spaces.state_shape[0]
-        sizes = self._state_size, actor.features * self._shares
-        self.critic = Critic(*sizes, settings.critic_hidden, self.generator)
+        self._shares = bool(actor.encoders)
+        sizes = 0 if actor.cnn else spaces.state_shape[0], actor.features * self._shares
+        self.critic = Critic(*sizes, settings.critic_hidden, self.rng)
         self.reward_normaliser = Normaliser(1)
-        self.to(device)
-        self.assemble(*self.parameter_groups())
-        self._actor_pass, self._critic_pass = Backprop.of(actor.body), Backprop.of(self.critic.body)
         # The RNN's state in each environment now, and where the present rollout began.
         shape = settings.envs, actor.rnn.state_size if actor.rnn else 0
-        self._rnn_state = self._first_rnn_state = torch.zeros(shape, device=device)
-        self._discounted = torch.zeros(settings.envs, device=device)
-
-    @abstractmethod
-    def parameter_groups(self) -> list[list[torch.nn.Parameter]]:
-        """Each gets an optimiser."""
+        self._rnn_state = self._first_rnn_state = np.zeros(shape, np.float32)
+        self._discounted = np.zeros(settings.envs, np.float32)
 
     @abstractmethod
     def improve(self, samples: Samples) -> Metrics:
         """The algorithm's own steps on one rollout."""
 
+    def wait_for_critic(self) -> None:
+        """`improve` may return while the critic still learns."""
+
     @property
     def entropy_weight(self) -> float:
         return self.decayed(self.settings.entropy_weight, self.settings.entropy_halving_steps)
 
+    def arrays(self) -> Arrays:
+        self.wait_for_critic()
+        return super().arrays()
+
     def warm_start(self, stored: dict[str, Any]) -> None:
         super().warm_start(stored)
-        if isinstance(self.actor, GaussianActor):  # it had all but stopped exploring
-            self.actor.log_std.data.clamp_(min=math.log(REOPENED_STD))
+        self._keep_std_over(REOPENED_STD)  # it had all but stopped exploring
 
-    def explore(self, observations: Tensor, episode_starts: Tensor) -> Tensor:
-        actor = self.actor
-        features = actor.encode(observations.to(self.device))
-        if actor.rnn:
-            kept = ~episode_starts[:, None].to(self.device)
-            self._rnn_state = actor.rnn(features, self._rnn_state * kept)
-            features = actor.with_rnn_output(features, self._rnn_state)
-        return actor.sample(self._actor_pass(features), self.generator)
+    def explore(self, observations: NDArray[Any], episode_starts: Flags) -> NDArray[Any]:
+        encoded = self.actor.encode(observations[None], self._rnn_state, episode_starts[None])
+        if encoded.rnn_states is not None:
+            self._rnn_state = encoded.rnn_states[0]
+        return self.actor.sample(self.actor.body(encoded.features[0]), self.rng)
 
     def learn(self, rollout: Rollout) -> Metrics:
-        settings, actor = self.settings, self.actor
-        # A CNN or an RNN is costly, and most steps led to the next, whose value is known.
-        apart = rollout.ended | (not self._shares)
-        apart[-1] = True
-        rollout = Rollout(*(part.to(self.device) for part in rollout))
         if self.steps == 0:  # harmless here, because a new actor ignores its input
             self._update_normalisers(rollout)
-        metrics = self.improve(self._samples(rollout, apart.nonzero(as_tuple=True)))
-        if isinstance(actor, GaussianActor) and settings.least_std:
-            actor.log_std.data.clamp_(min=math.log(settings.least_std))
+        samples, value_loss = self._samples(rollout)
+        metrics = self.improve(samples) | {"value_loss": value_loss}
+        if self.settings.least_std:
+            self._keep_std_over(self.settings.least_std)
         self._update_normalisers(rollout)  # only now, as a ratio needs one normalisation
         self._first_rnn_state = self._rnn_state
-        if isinstance(actor, GaussianActor):
-            metrics["action_std"] = actor.log_std.detach().exp().mean()
+        if not self.spaces.choices:
+            metrics["action_std"] = float(np.exp(self.actor.log_std.values).mean())
         return metrics
 
-    @torch.no_grad()
-    def _samples(self, rollout: Rollout, apart: tuple[Tensor, ...]) -> Samples:
-        """`apart` indexes the steps whose next states are valued on their own."""
-        actor, observations = self.actor, self.observations(rollout.states)
-        features = encoded = actor.encode(observations)
-        next_features = actor.encode(self.observations(rollout.next_states[apart]))
-        if actor.rnn:
-            by_env = features.swapaxes(0, 1), self._first_rnn_state, rollout.episode_starts.T
-            rnn_states = actor.rnn.unroll(*by_env).swapaxes(0, 1)
-            features = actor.with_rnn_output(features, rnn_states)
-            next_rnn_states = actor.rnn(next_features, rnn_states[apart])
-            next_features = actor.with_rnn_output(next_features, next_rnn_states)
-        states, next_states = map(self._for_critic, (rollout.states, rollout.next_states[apart]))
-        values = self._values(states, features)
-        next_values = values.roll(-1, 0)
-        next_values[apart] = self._values(next_states, next_features)
+    def _samples(self, rollout: Rollout) -> tuple[Samples, float]:
+        """Also returns the mean square of the critic's errors on them."""
+        actor, critic = self.actor, self.critic
+        # Most steps led to the next, whose value is known. The others' are found apart.
+        apart = rollout.ended.copy()
+        apart[-1] = True
+        next_states = rollout.next_states[apart][None]
+        now = actor.encode(rollout.states, self._first_rnn_state, rollout.episode_starts)
+        rnn_states = None if now.rnn_states is None else now.rnn_states[apart]
+        then = actor.encode(next_states, rnn_states, np.zeros(next_states.shape[:2], bool))
+        inputs = critic.inputs(rollout.states, now.features if self._shares else None)
+        next_inputs = critic.inputs(next_states, then.features if self._shares else None)
+        features, actions = _flat(now.features), _flat(rollout.actions)
+        logs = actor.log_probability(actor.body(features), actions)
 
+        self.wait_for_critic()
+        values = critic.body(inputs)[..., 0]
+        next_values = np.roll(values, -1, 0)
+        next_values[apart] = critic.body(next_inputs).ravel()
         scaled = rollout._replace(rewards=self._scaled(rollout.rewards))
         gae_lambda = self.settings.gae_lambda
-        advantages = advantages_of(scaled, values, next_values, self.discount, gae_lambda)
+        advantages = advantages_of(scaled, values, next_values, self.discount, gae_lambda).ravel()
         samples = Samples(
-            observations if actor.cnn else encoded,
-            states,
-            rollout.episode_starts,
-            rollout.actions,
-            actor.log_probability(actor.body(features), rollout.actions),
-            (advantages - advantages.mean()) / (advantages.std() + 1e-8),
-            advantages + values,
+            _flat(rollout.states),
+            features,
+            _flat(inputs),
+            _flat(rollout.episode_starts),
+            actions,
+            logs,
+            (advantages - advantages.mean()) / (advantages.std(ddof=1) + 1e-8),
+            advantages + values.ravel(),
         )
-        return Samples(*(p.swapaxes(0, 1) if actor.rnn else p.flatten(0, 1) for p in samples))
+        return samples, float(np.square(advantages).mean())
 
-    def _for_critic(self, states: Tensor) -> Tensor:
-        if self.actor.cnn:
-            return torch.zeros(*states.shape[:-3], 0, device=self.device)
-        return self.critic.normaliser(states)
+    def _keep_std_over(self, least: float) -> None:
+        log_std = self.actor.log_std.values
+        np.maximum(log_std, math.log(least), out=log_std)
 
-    def _values(self, states: Tensor, features: Tensor) -> Tensor:
-        inputs = torch.cat([states, features], -1) if self._shares else states
-        return self._critic_pass(inputs.flatten(0, -2)).view(inputs.shape[:-1])
-
-    def _scaled(self, rewards: Tensor) -> Tensor:
+    def _scaled(self, rewards: Singles) -> Singles:
         """So that values are of one size, whatever the weights of the task's rewards."""
         typical = self.reward_normaliser.root_mean_square
         if self.settings.scale_by == "returns":
-            return (rewards / typical).clamp(-10, 10)  # the first reward of a sparse task is vast
+            return (rewards / typical).clip(-10, 10)  # the first reward of a sparse task is vast
         return rewards * (1 - self.discount) / typical
 
     def _update_normalisers(self, rollout: Rollout) -> None:
         if not self.actor.cnn:
-            states = self.with_mirror_images(rollout.states)
-            self.actor.normaliser.update(self.observations(states))
-            self.critic.normaliser.update(states)
-        signal = rollout.rewards.clone()
+            self.actor.normaliser.update(rollout.states, self.signs)
+            self.critic.normaliser.update(rollout.states, self.signs)
+        signal = rollout.rewards.copy()
         if self.settings.scale_by == "returns":
             for row, starts in zip(signal, rollout.episode_starts, strict=True):
-                self._discounted = row.add_(self.discount * self._discounted * ~starts)
-        self.reward_normaliser.update(signal.reshape(-1, 1))
+                row += self.discount * self._discounted * ~starts
+                self._discounted = row
+        self.reward_normaliser.update(signal[..., None])
+
+
+def _flat(by_step: NDArray[Any]) -> NDArray[Any]:
+    return np.ascontiguousarray(by_step).reshape(-1, *by_step.shape[2:])

@@ -5,22 +5,31 @@ The low-level policy and the evaluator learn from each step about every goal in 
 """
 
 import copy
-from typing import Annotated, Literal
+import math
+from typing import Annotated, Any, Literal
 
+import numpy as np
 import torch
 from msgspec import Meta
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from runtime.config.values import Share
 from runtime.util import BadInput
-from trainer.algorithms.learner import Algorithm, Metrics, floats_of, polyak_update
+from runtime.util.arrays import Flags
+from trainer.algorithms.learner import Algorithm, Metrics, PolyakAverage
 from trainer.algorithms.off_policy import OffPolicy, OffPolicySettings
 from trainer.experience.replay_buffer import ReplayBuffer, Transitions
 from trainer.experience.rollout import Rollout
+from trainer.networks.autograd import array_of, on, one_thread
+from trainer.networks.optimisers import step
 from trainer.networks.planner import AGENT, OVERREACH_COST, Planner
+from trainer.networks.planning import Planning
+from trainer.networks.products import Singles
 from trainer.networks.spaces import Spaces
 
+WALKING = ("trunk", "body", "evaluator")
 MAX_CELLS = 64 * 64
 TOLL = 0.3  # in steps, for each unit by which a waypoint's log probability is lower
 
@@ -56,38 +65,42 @@ class Options(OffPolicy):
     def __init__(self, settings: OptionsSettings, spaces: Spaces, seed: int, device: str = "cpu"):
         super().__init__(settings, spaces, seed, device)
         self.actor = actor = Planner(
-            spaces, settings.actor_hidden, self.generator, sight=settings.sight,
+            spaces, settings.actor_hidden, self.rng, sight=settings.sight,
             reach=settings.reach, waypoints=settings.waypoints, depth=settings.depth,
             discount=self.discount,
         )  # fmt: skip
-        self.target = copy.deepcopy(actor).requires_grad_(False)
-        self.replay = ReplayBuffer(spaces, settings.replay_size, self.generator)
-        walking = (
-            p for part in (actor.trunk, actor.body, actor.evaluator) for p in part.parameters()
-        )
-        self.assemble(list(walking), list(actor.generator.parameters()))
-        self._polyak_pairs = floats_of(self.target), floats_of(actor)
+        self.replay = ReplayBuffer(spaces, settings.replay_size, self.rng)
+        parts = {f"actor.{name}": getattr(actor, name).layers for name in (*WALKING, "generator")}
+        self.optimisers = self.new_optimisers(parts)
+        self.deploy()
+        self.target = copy.deepcopy(actor)
+        self._target_average = PolyakAverage(self.target, actor)
+        self._online, self._target = Planning(actor), Planning(self.target)
         self._goals = torch.zeros(settings.envs, 1, dtype=torch.int64, device=device)
         self._ages = torch.zeros_like(self._goals)
 
-    def explore(self, observations: Tensor, episode_starts: Tensor) -> Tensor:
+    @one_thread()
+    @torch.no_grad()
+    def explore(self, observations: NDArray[Any], episode_starts: Flags) -> NDArray[Any]:
         """It practises leaves: each to a cell in sight that the evaluator takes to be in reach."""
-        actor, grids = self.actor, observations.to(self.device)
+        actor, grids = self._online, on(self.device, observations)
         here = actor.cell_of(grids, AGENT)
         values, estimates = (each[:, 0] for each in actor.values(actor.views(grids, here)))
         around = actor.around[here[:, 0]]
-        luck = torch.rand(around.shape, generator=self.generator).to(self.device)
+        luck = on(self.device, self.rng.random(around.shape, np.float32))
         near = estimates.sigmoid() > self.discount**self.settings.reach
-        drawn = around.gather(1, ((luck + near) * (around < actor.cells)).argmax(1, keepdim=True))
+        inside = around < self.actor.cells
+        drawn = around.gather(1, ((luck + near) * inside).argmax(1, keepdim=True))
         is_over = (self._ages % self.settings.reach == 0) | (self._goals == here)
-        is_over |= episode_starts[:, None].to(self.device)
+        is_over |= on(self.device, episode_starts[:, None])
         self._goals, self._ages = drawn.where(is_over, self._goals), self._ages * ~is_over + 1
         places = actor.place_in_view(here, self._goals)[0]
-        best = values.argmax(1).gather(1, places).cpu()
+        best = array_of(values.argmax(1).gather(1, places))
         share = 1.0 if self.warming_up else self.settings.final_exploration
-        explores = torch.rand(len(grids), 1, generator=self.generator) < share
-        return torch.where(explores, self.random_actions(len(grids)), best)
+        explores = self.rng.random((len(grids), 1)) < share
+        return np.where(explores, self.random_actions(len(grids)), best)
 
+    @one_thread()
     def learn(self, rollout: Rollout) -> Metrics:
         for grids in (rollout.states, rollout.next_states):
             if (grids[..., AGENT].sum((-1, -2)) != 1).any():
@@ -96,20 +109,21 @@ class Options(OffPolicy):
                 )
         metrics = super().learn(rollout)
         if not self.warming_up and self.settings.depth:
-            grid = self.replay[self.replay.draw(1)[0]].states.to(self.device)
+            grid = on(self.device, self.replay[self.replay.draw(1)[0]].states)
             metrics["policy_loss"] = self._update_generator(grid)
         return metrics
 
-    def gradient_step(self, batch: Transitions, weights: Tensor) -> tuple[Tensor, Metrics]:
+    def gradient_steps(self, batches: Transitions, weights: Singles) -> tuple[Singles, Metrics]:
         """Q-learning for the policy. The evaluator learns what that policy's own actions give."""
-        actor, taken = self.actor, batch.actions.long()
-        here, there = (actor.cell_of(grids, AGENT) for grids in (batch.states, batch.next_states))
-        values, estimates = (each[:, 0] for each in actor.values(actor.views(batch.states, here)))
+        actor, taken = self._online, on(self.device, batches.actions).long()
+        states, next_states = on(self.device, batches.states), on(self.device, batches.next_states)
+        here, there = (actor.cell_of(grids, AGENT) for grids in (states, next_states))
+        values, estimates = (each[:, 0] for each in actor.values(actor.views(states, here)))
         with torch.no_grad():
             goals = actor.around[here[:, 0]]
             places, seen = actor.place_in_view(there, goals)
-            next_values, next_estimates = self.target.values(actor.views(batch.next_states, there))
-            onwards = self.discount * (seen & (goals < actor.cells))
+            next_values, next_estimates = self._target.values(actor.views(next_states, there))
+            onwards = self.discount * (seen & (goals < self.actor.cells))
             value_targets, estimate_targets = (
                 torch.where(goals == there, 1.0, onwards * each.gather(1, places).sigmoid())
                 for each in (next_values[:, 0].amax(1), next_estimates[:, 0])
@@ -118,22 +132,23 @@ class Options(OffPolicy):
         is_own = (chosen == values.amax(1)).float()
         loss = cross_entropy(chosen, value_targets)
         (loss + cross_entropy(estimates, estimate_targets, is_own)).backward()
-        self.optimisers[0].step()
-        polyak_update(*self._polyak_pairs, self.settings.target_share)
-        errors = (chosen.detach().sigmoid() - value_targets).square().mean(1)
-        return errors, {"value_loss": errors.mean()}
+        for name in WALKING:
+            step(self.optimisers[f"actor.{name}"], self.rate, math.inf)
+        self._target_average.update(self.settings.target_share)
+        errors = array_of((chosen.sigmoid() - value_targets).square().mean(1))
+        return errors, {"value_loss": float(errors.mean())}
 
-    def _update_generator(self, grid: Tensor) -> Tensor:
+    def _update_generator(self, grid: Tensor) -> float:
         """Draws waypoints, splits each leaf that is too long, and makes those that served likelier.
 
         The tolls settle ties for its favourites, so that it comes to need only a few.
         """
-        actor = self.actor
+        actor = self._online
         logs = actor.proposals(grid)[0].log_softmax(0)
         with torch.no_grad():
-            gumbel = -torch.empty(logs.shape).exponential_(generator=self.generator).log()
-            count = min(2 * actor.waypoints, actor.cells)
-            cells = (logs + gumbel.to(self.device)).topk(count).indices
+            gumbel = on(self.device, self.rng.gumbel(size=len(logs)).astype(np.float32))
+            count = min(2 * self.actor.waypoints, self.actor.cells)
+            cells = (logs + gumbel).topk(count).indices
             costs = actor.leaf_costs(grid, cells[None])[0]
             tolls = TOLL * (logs.max() - logs[cells])
             split_costs, waypoints = (costs[:, None] + costs.T + tolls).min(-1)
@@ -141,8 +156,8 @@ class Options(OffPolicy):
             uses = torch.zeros_like(tolls).index_add_(0, waypoints.flatten(), served)
         loss = -(uses @ logs[cells]) / uses.sum().clamp(min=1)
         loss.backward()
-        self.optimisers[1].step()
-        return loss.detach()
+        step(self.optimisers["actor.generator"], self.rate, math.inf)
+        return float(array_of(loss))
 
 
 _DEFAULTS = {

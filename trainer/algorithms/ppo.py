@@ -1,14 +1,30 @@
 """Proximal policy optimisation (Schulman et al., 2017)."""
 
-import torch
-from torch import Tensor, nn
+import math
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
 
 from runtime.config.values import Positive
+from sim.compiling import vectorised
 from trainer.algorithms import learner
 from trainer.algorithms.learner import Count, Metrics, Width
 from trainer.algorithms.on_policy import OnPolicy, OnPolicySettings, Samples
-from trainer.networks.layers import RnnKind
-from trainer.networks.mirror import Mirror, reflect
+from trainer.networks.distributions import Distribution, set_d_heads, set_log_probabilities
+from trainer.networks.encoders import RnnKind
+from trainer.networks.mlp import (
+    CHUNK,
+    NO_GRADIENT,
+    Mlp,
+    add_d_inputs,
+    backward,
+    d_outputs_of,
+    forward,
+    load,
+)
+from trainer.networks.optimisers import Adam, step
+from trainer.networks.products import Indices, Singles
 from trainer.networks.spaces import Spaces
 
 
@@ -21,70 +37,156 @@ class PpoSettings(OnPolicySettings, frozen=True, kw_only=True):
     memory_size: Width = 32
 
 
+class Schedule(NamedTuple):
+    """The gradient steps of one update."""
+
+    orders: Indices  # (epochs, samples)
+    batch_size: int
+    rate: float
+    max_norm: float
+
+
 class Ppo(OnPolicy):
     settings: PpoSettings
+    optimisers: dict[str, Adam]
 
     def __init__(self, settings: PpoSettings, spaces: Spaces, seed: int, device: str = "cpu"):
         rnn = (settings.memory, settings.memory_size) if settings.memory else None
         super().__init__(settings, spaces, seed, device, rnn)
-        self._mirror, values = None, self.optimisers[0].values
-        if self.signs is not None:
-            self._mirror = Mirror(values, self._reflect)
-            self._mirror.symmetrise(values)
+        actor, critic = self.actor, self.critic
+        parts = {"actor.body": actor.body.layers, "critic.body": critic.body.layers}
+        mirrors = {"actor.body": actor.mirror(self.signs), "critic.body": critic.mirror(self.signs)}
+        parts |= {"actor.log_std": actor.log_std} | actor.encoders
+        self.optimisers = self.new_optimisers(parts, mirrors)
+        self.deploy()
+        self._thread = ThreadPoolExecutor(1, "critic")
+        self._critic_update: Future[None] | None = None
 
-    def parameter_groups(self) -> list[list[nn.Parameter]]:
-        return [[*self.actor.parameters(), *self.critic.parameters()]]
+    def wait_for_critic(self) -> None:
+        if self._critic_update:
+            self._critic_update.result()
 
     def improve(self, samples: Samples) -> Metrics:
+        # An RNN learns from each environment's steps in their order.
+        schedule = self._schedule(self.settings.envs if self.actor.rnn else len(samples.actions))
+        if self._shares:
+            for order in schedule.orders:
+                batches = np.split(order, range(0, len(order), schedule.batch_size)[1:])
+                figures = [self._step_with_encoders(samples, rows, schedule) for rows in batches]
+            return dict(zip(("policy_loss", "kl"), np.mean(figures, 0).tolist(), strict=True))
+        # Most of the work is the critic's, and nothing needs it until after the next rollout.
+        self._critic_update = self._thread.submit(self._train_critic, samples, schedule)
+        return dict(zip(("policy_loss", "kl"), self._train_actor(samples, schedule), strict=True))
+
+    def _schedule(self, count: int) -> Schedule:
         settings = self.settings
-        for _ in range(settings.epochs):
-            order = torch.randperm(len(samples.actions), generator=self.generator).to(self.device)
-            shuffled = (part.index_select(0, order).chunk(settings.batches) for part in samples)
-            batches = zip(order.chunk(settings.batches), *shuffled, strict=True)
-            terms = [self._gradient_step(Samples(*parts), rows) for rows, *parts in batches]
-        if self._mirror:  # whitened steps may stray a little from symmetry
-            self._mirror.symmetrise(self.optimisers[0].values)
-        surrogates, errors, log_ratios = map(torch.cat, zip(*terms, strict=True))  # last epoch's
-        return {
-            "policy_loss": -surrogates.mean(),
-            "value_loss": errors.square().mean(),
-            "kl": (log_ratios.expm1() - log_ratios).mean(),
-        }
+        orders = np.array([self.rng.permutation(count) for _ in range(settings.epochs)])
+        batch_size = math.ceil(count / settings.batches)
+        return Schedule(orders, batch_size, self.rate, float(settings.max_gradient_norm))
 
-    def _gradient_step(self, batch: Samples, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The loss is the mean of errors**2 - surrogates, less the weighted entropy."""
-        actor, settings, features = self.actor, self.settings, batch.observations
-        if actor.cnn:
-            features = actor.cnn(features)
+    def _step_with_encoders(
+        self, samples: Samples, rows: Indices, schedule: Schedule
+    ) -> tuple[float, float]:
+        """On one batch, whose rows are environments if there is an RNN."""
+        actor, first_state = self.actor, None
         if actor.rnn:
-            states = actor.rnn.unroll(features, self._first_rnn_state[rows], batch.episode_starts)
-            features = actor.with_rnn_output(features, states).flatten(0, 1)
-            batch = Samples(*(part.flatten(0, 1) for part in batch))
-        with torch.inference_mode():
-            heads, share, clip = self._actor_pass(features), 1 / len(features), settings.clip
-            log_ratios = actor.log_probability(heads, batch.actions) - batch.log_probabilities
-            ratios = log_ratios.exp()
-            gains = ratios * batch.advantages
-            surrogates = torch.minimum(gains, ratios.clamp(1 - clip, 1 + clip) * batch.advantages)
-            errors = self._values(batch.states, features) - batch.returns
+            first_state = self._first_rnn_state[rows]
+            rows = np.arange(0, len(samples.actions), self.settings.envs)[:, None] + rows
+        states, starts = samples.states[rows], samples.episode_starts[rows]
+        encoded = actor.encode(states, first_state, starts, learning=True)
+        batch = Samples(states, *(part[rows.ravel()] for part in samples[1:]))
+        batch.features[:] = encoded.features.reshape(rows.size, -1)
+        batch.critic_inputs[:, -actor.features :] = batch.features
+        once = schedule._replace(orders=np.arange(rows.size)[None], batch_size=rows.size)
+        d_features, d_inputs = np.zeros_like(batch.features), np.zeros_like(batch.critic_inputs)
+        self._train_critic(batch, once, d_inputs)
+        figures = self._train_actor(batch, once, d_features)
+        encoded.backward(d_features + d_inputs[:, -actor.features :])
+        for name in actor.encoders:
+            step(self.optimisers[name], schedule.rate, schedule.max_norm)
+        return figures
 
-            d_logs = -share * gains * (gains == surrogates)  # a clipped ratio has no gradient
-            d_heads = actor.gradient(heads, batch.actions, d_logs, -self.entropy_weight)
-            d_actor = self._actor_pass.backward(d_heads)
-            d_critic = self._critic_pass.backward(2 * share * errors[:, None])
-        if self._shares:  # autograd takes it on through the RNN and the CNN
-            d_shared = self._critic_pass.to_inputs(d_critic)[:, self._state_size :]
-            features.backward(self._actor_pass.to_inputs(d_actor) + d_shared)
-        with torch.inference_mode():
-            if self._mirror:
-                self._mirror.symmetrise(self.optimisers[0].gradient)
-            self.optimisers[0].step(settings.max_gradient_norm)
-        return surrogates, errors, log_ratios
+    def _train_actor(
+        self, samples: Samples, schedule: Schedule, d_features: Singles = NO_GRADIENT
+    ) -> tuple[float, float]:
+        return train_actor(
+            self.actor.body, self.actor.distribution,
+            self.optimisers["actor.body"], self.optimisers["actor.log_std"], schedule,
+            samples.features, samples.actions, samples.log_probabilities, samples.advantages,
+            float(self.settings.clip), self.entropy_weight, d_features,
+        )  # fmt: skip
 
-    def _reflect(self) -> None:
-        assert self.signs is not None
-        reflect(self.actor.body, self.observations(self.signs), self.actor.mirrored)
-        reflect(self.critic.body, self.signs, torch.clone)
+    def _train_critic(
+        self, samples: Samples, schedule: Schedule, d_inputs: Singles = NO_GRADIENT
+    ) -> None:
+        body, adam = self.critic.body, self.optimisers["critic.body"]
+        train_critic(body, adam, schedule, samples.critic_inputs, samples.returns, d_inputs)
+
+
+@vectorised
+def train_actor(
+    body: Mlp,
+    law: Distribution,
+    adam: Adam,
+    std_adam: Adam,
+    schedule: Schedule,
+    features: Singles,
+    actions: Singles,
+    old_logs: Singles,
+    advantages: Singles,
+    clip: float,
+    entropy_weight: float,
+    d_features: Singles,
+) -> tuple[float, float]:
+    """The loss is minus the mean of the clipped surrogates and of the weighted entropy.
+
+    Returns the surrogates' part of that in the last epoch, and the KL divergence.
+    """
+    logs, d_logs = np.empty(CHUNK, np.float32), np.empty(CHUNK, np.float32)
+    loss = kl = 0.0
+    for epoch in range(len(schedule.orders)):
+        loss = kl = 0.0
+        for start in range(0, len(features), schedule.batch_size):
+            batch = schedule.orders[epoch][start : start + schedule.batch_size]
+            for first in range(0, len(batch), CHUNK):
+                rows, share = batch[first : first + CHUNK], 1 / len(batch)
+                load(body.units, features, rows)
+                heads = forward(body, len(rows))
+                set_log_probabilities(law, heads, actions, rows, logs)
+                for column in range(len(rows)):
+                    log_ratio = logs[column] - old_logs[rows[column]]
+                    ratio, advantage = np.exp(log_ratio), advantages[rows[column]]
+                    gain, clipped = ratio * advantage, min(max(ratio, 1 - clip), 1 + clip)
+                    surrogate = min(gain, clipped * advantage)
+                    is_free = (ratio == clipped) | (gain < clipped * advantage)
+                    d_logs[column] = -share * gain * is_free  # a clipped ratio has no gradient
+                    loss, kl = loss - surrogate, kl + ratio - 1 - log_ratio
+                d_entropy = -share * entropy_weight
+                set_d_heads(law, heads, actions, rows, d_logs, d_entropy, d_outputs_of(body))
+                backward(body, len(rows), True, len(d_features) > 0)
+                add_d_inputs(body, d_features, rows)
+            step(adam, schedule.rate, schedule.max_norm)
+            step(std_adam, schedule.rate, schedule.max_norm)
+    return loss / len(features), kl / len(features)
+
+
+@vectorised
+def train_critic(
+    body: Mlp, adam: Adam, schedule: Schedule, inputs: Singles, returns: Singles, d_inputs: Singles
+) -> None:
+    """The loss is the mean square of its errors."""
+    for epoch in range(len(schedule.orders)):
+        for start in range(0, len(inputs), schedule.batch_size):
+            batch = schedule.orders[epoch][start : start + schedule.batch_size]
+            for first in range(0, len(batch), CHUNK):
+                rows, share = batch[first : first + CHUNK], 1 / len(batch)
+                load(body.units, inputs, rows)
+                values, d_values = forward(body, len(rows)), d_outputs_of(body)
+                for column in range(len(rows)):
+                    d_values[0, column] = 2 * share * (values[0, column] - returns[rows[column]])
+                backward(body, len(rows), True, len(d_inputs) > 0)
+                add_d_inputs(body, d_inputs, rows)
+            step(adam, schedule.rate, schedule.max_norm)
 
 
 ALGORITHM = learner.Algorithm(

@@ -1,15 +1,14 @@
-"""Transitions to learn from again, in a ring that is allocated once. It stays on the CPU."""
+"""Transitions to learn from again, in a ring that is allocated once."""
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from runtime.util import MIB
 from trainer.experience.rollout import Rollout
+from trainer.networks.products import Indices, Singles
 from trainer.networks.spaces import Spaces
 
 STORED_BYTES = 64 * MIB  # a checkpoint holds the newest transitions, up to this
@@ -19,25 +18,25 @@ PRIORITY_POWER, WEIGHT_POWER, MIN_PRIORITY = 0.6, 0.6, 1e-3
 class Transitions(NamedTuple):
     """Each is (samples, ...). One transition may span several steps."""
 
-    states: Tensor
-    actions: Tensor
-    rewards: Tensor  # discounted, and summed over those steps
-    next_states: Tensor
-    discounts: Tensor  # of the next state's value: 0 after a failure, but not after a time limit
+    states: NDArray[Any]
+    actions: Singles
+    rewards: Singles  # discounted, and summed over those steps
+    next_states: NDArray[Any]
+    discounts: Singles  # of the next state's value: 0 after a failure, but not after a time limit
 
 
 def transitions_of(rollout: Rollout, discount: float, n_steps: int) -> Transitions:
     """From each step its n-step return, cut short by the end of its episode or of the rollout."""
-    rewards, next_states = rollout.rewards.clone(), rollout.next_states.clone()
-    discounts, going = discount * ~rollout.terminated, ~rollout.ended
+    rewards, next_states = rollout.rewards.copy(), rollout.next_states.copy()
+    discounts, going = np.float32(discount) * ~rollout.terminated, ~rollout.ended
     for ahead in range(1, min(n_steps, len(rewards))):
-        t, env = going[:-ahead].nonzero(as_tuple=True)
+        t, env = going[:-ahead].nonzero()
         rewards[t, env] += discounts[t, env] * rollout.rewards[t + ahead, env]
         next_states[t, env] = rollout.next_states[t + ahead, env]
         discounts[t, env] *= discount * ~rollout.terminated[t + ahead, env]
         going[t, env] = ~rollout.ended[t + ahead, env]
     parts = rollout.states, rollout.actions, rewards, next_states, discounts
-    return Transitions(*(part.flatten(0, 1) for part in parts))
+    return Transitions(*(part.reshape(-1, *part.shape[2:]) for part in parts))
 
 
 def transition_bytes(spaces: Spaces) -> int:
@@ -46,18 +45,20 @@ def transition_bytes(spaces: Spaces) -> int:
 
 
 class ReplayBuffer:
-    def __init__(self, spaces: Spaces, capacity: int, generator: torch.Generator) -> None:
-        self._capacity, self._generator = capacity, generator
+    is_uniform = True
+
+    def __init__(self, spaces: Spaces, capacity: int, rng: np.random.Generator) -> None:
+        self._capacity, self._rng = capacity, rng
         self._stored_rows = STORED_BYTES // transition_bytes(spaces)
-        kind = torch.uint8 if spaces.is_image else torch.float32
+        kind = np.uint8 if spaces.is_image else np.float32
         # Left unwritten, so that the system lends the memory only as it fills.
-        states = torch.empty(capacity, *spaces.state_shape, dtype=kind)
+        states = np.empty((capacity, *spaces.state_shape), kind)
         self._ring = Transitions(
             states,
-            torch.empty(capacity, spaces.outputs),
-            torch.empty(capacity),
-            torch.empty_like(states),
-            torch.empty(capacity),
+            np.empty((capacity, spaces.outputs), np.float32),
+            np.empty(capacity, np.float32),
+            np.empty_like(states),
+            np.empty(capacity, np.float32),
         )
         self._added = 0
 
@@ -69,61 +70,62 @@ class ReplayBuffer:
         kept, self._added = self[self.draw(count)[0]], 0
         self.add(kept)
 
-    def add(self, new: Transitions) -> Tensor:
+    def add(self, new: Transitions) -> Indices:
         """Returns their rows."""
         count = min(len(new.rewards), self._capacity)
-        rows = torch.arange(self._added, self._added + count) % self._capacity
+        rows = np.arange(self._added, self._added + count) % self._capacity
         for kept, part in zip(self._ring, new, strict=True):
             kept[rows] = part[len(part) - count :]
         self._added += count
         return rows
 
-    def draw(self, count: int) -> tuple[Tensor, Tensor]:
+    def draw(self, count: int) -> tuple[Indices, Singles]:
         """Rows, and the weight of each in a loss."""
-        return torch.randint(len(self), (count,), generator=self._generator), torch.ones(count)
+        return self._rng.integers(len(self), size=count), np.ones(count, np.float32)
 
-    def __getitem__(self, rows: Tensor) -> Transitions:
-        return Transitions(*(part.index_select(0, rows) for part in self._ring))
+    def __getitem__(self, rows: Indices) -> Transitions:
+        return Transitions(*(part.take(rows, 0) for part in self._ring))
 
-    def update_priorities(self, rows: Tensor, errors: Tensor) -> None:
+    def update_priorities(self, rows: Indices, errors: Singles) -> None:
         """Takes each row's latest temporal-difference error."""
 
     def newest(self) -> Transitions:
         first = self._added - min(len(self), self._stored_rows)
-        return self[torch.arange(first, self._added) % self._capacity]
+        return self[np.arange(first, self._added) % self._capacity]
 
 
 class PrioritisedReplayBuffer(ReplayBuffer):
     """Draws more often what was last found most wrong (Schaul et al., 2016)."""
 
-    def __init__(self, spaces: Spaces, capacity: int, generator: torch.Generator) -> None:
-        super().__init__(spaces, capacity, generator)
+    is_uniform = False
+
+    def __init__(self, spaces: Spaces, capacity: int, rng: np.random.Generator) -> None:
+        super().__init__(spaces, capacity, rng)
         # A square of priorities with the sum of each line: a tree of two levels, so that NumPy
         # descends it in two steps.
         self._side = side = math.isqrt(capacity - 1) + 1
         self._priorities, self._sums = np.zeros((side, side)), np.zeros(side)
         self._highest = 1.0
 
-    def add(self, new: Transitions) -> Tensor:
+    def add(self, new: Transitions) -> Indices:
         rows = super().add(new)
         self._set(rows, self._highest)  # so that each is soon seen once
         return rows
 
-    def draw(self, count: int) -> tuple[Tensor, Tensor]:
-        chances = torch.rand(2, count, 1, dtype=torch.float64, generator=self._generator).numpy()
+    def draw(self, count: int) -> tuple[Indices, Singles]:
+        chances = self._rng.random((2, count, 1))
         lines = _pick(self._sums[None], chances[0])
         places = _pick(self._priorities[lines], chances[1])
         weights = self._priorities[lines, places] ** -WEIGHT_POWER  # undoes most of the bias
-        rows = torch.from_numpy(lines * self._side + places)
-        return rows, torch.from_numpy(weights / weights.mean()).float()
+        return lines * self._side + places, (weights / weights.mean()).astype(np.float32)
 
-    def update_priorities(self, rows: Tensor, errors: Tensor) -> None:
-        priorities = (errors.abs().nan_to_num().cpu().numpy() + MIN_PRIORITY) ** PRIORITY_POWER
+    def update_priorities(self, rows: Indices, errors: Singles) -> None:
+        priorities = (np.nan_to_num(np.abs(errors)) + MIN_PRIORITY) ** PRIORITY_POWER
         self._highest = max(self._highest, float(priorities.max()))
         self._set(rows, priorities)
 
-    def _set(self, rows: Tensor, priorities: Any) -> None:
-        lines, places = np.divmod(rows.numpy(), self._side)
+    def _set(self, rows: Indices, priorities: Any) -> None:
+        lines, places = np.divmod(rows, self._side)
         self._priorities[lines, places] = priorities
         self._sums[lines] = self._priorities[lines].sum(1)
 

@@ -3,18 +3,19 @@
 The graph is written node by node. torch's exporter would need onnxscript, a side file and seconds.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import onnx
-import torch
 from onnx import helper, numpy_helper
-from torch import Tensor, nn
 
 from trainer.networks.actors import Actor, SquashedActor
-from trainer.networks.layers import Rnn
+from trainer.networks.encoders import CnnEncoder, Rnn
+from trainer.networks.mlp import Mlp
+from trainer.networks.normaliser import CLIP
+from trainer.networks.products import Singles
 from trainer.networks.spaces import Spaces
 
 OPSET, IR_VERSION = 17, 8  # old enough for any onnxruntime that Poise installs
@@ -38,8 +39,7 @@ class Graph:
         for index, operand in enumerate(operands, -1):
             inputs.append(operand if isinstance(operand, str) else f"{name}_{index}")
             if not isinstance(operand, str):
-                array = operand.detach().cpu().numpy() if isinstance(operand, Tensor) else operand
-                array = np.asarray(array, np.int64 if isinstance(operand, list) else np.float32)
+                array = np.asarray(operand, np.int64 if isinstance(operand, list) else np.float32)
                 self.constants.append(numpy_helper.from_array(array, inputs[-1]))
         names = [name, *(f"{name}_out{n}" for n in range(1, outputs))]
         self.nodes.append(helper.make_node(operator, inputs, names, **attributes))
@@ -57,30 +57,38 @@ class Graph:
         self.then("Mul", scale)
         self.then("Clip", -clip, clip)
 
-    def layers(self, layers: Iterable[nn.Module]) -> None:
-        for layer in layers:
-            if isinstance(layer, nn.Linear):
-                self.then("Gemm", layer.weight, layer.bias, transB=1)
-            elif isinstance(layer, nn.Conv2d):
-                shape = {"strides": layer.stride, "pads": 2 * tuple(layer.padding)}
-                self.then("Conv", layer.weight, layer.bias, **shape)
-            else:
-                self.then({nn.ReLU: "Relu", nn.Flatten: "Flatten"}[type(layer)])
+    def dense(self, *networks: Mlp) -> None:
+        """One after another, with a ReLU between each two layers."""
+        for depth, layer in enumerate(m for each in networks for m in each.layers.matrices()):
+            if depth:
+                self.then("Relu")
+            self.then("Gemm", layer[:-1].T, layer[-1], transB=1)
+
+    def convolve(self, cnn: CnnEncoder) -> None:
+        *layers, last = cnn.layers.matrices()
+        for layer, (kernel, stride, pad) in zip(layers, cnn.windows, strict=True):
+            kernels = layer[:-1].T.reshape(layer.shape[1], -1, kernel, kernel)
+            self.then("Conv", kernels, layer[-1], strides=[stride] * 2, pads=[pad] * 4)
+            self.then("Relu")
+        self.then("Flatten")
+        self.then("Gemm", last[:-1].T, last[-1], transB=1)
+        self.then("Relu")
 
     def recur(self, rnn: Rnn) -> None:
         """One step from `state` to `next_state`. Its output joins the last result."""
-        self._state_size, size, cell = rnn.state_size, rnn.size, rnn.cell
-        parts = rnn.state_size // size
+        self._state_size, size = rnn.state_size, rnn.size
+        parts, (of_inputs, of_state) = rnn.state_size // size, rnn.layers.matrices()
 
-        def gates(*stacked: Tensor) -> Tensor:
+        def gates(*stacked: Singles) -> Singles:
             order = GATE_ORDER[rnn.kind]
-            return torch.cat([each.chunk(len(order))[i] for each in stacked for i in order])[None]
+            blocks = [np.split(each, len(order))[i] for each in stacked for i in order]
+            return np.concatenate(blocks)[None]
 
         sequence, state = (self.node("Unsqueeze", name, [0])[0] for name in (self.last, "state"))
         _, *after = self.node(
             rnn.kind.upper(),
-            *(sequence, gates(cell.weight_ih), gates(cell.weight_hh)),
-            *(gates(cell.bias_ih, cell.bias_hh), ""),
+            *(sequence, gates(of_inputs[:-1].T), gates(of_state[:-1].T)),
+            *(gates(of_inputs[-1], of_state[-1]), ""),
             *self.node("Split", state, axis=2, outputs=parts),
             outputs=1 + parts,
             hidden_size=size,
@@ -123,12 +131,12 @@ class Graph:
         if actor.cnn:
             self.then("Transpose", perm=[0, 3, 1, 2])
             self.then("Div", float(actor.cnn.brightest))
-            self.layers(actor.cnn.layers)
+            self.convolve(actor.cnn)
         else:
-            self.normalise(actor.normaliser.mean, actor.normaliser.scale, actor.normaliser.CLIP)
+            self.normalise(actor.normaliser.mean, actor.normaliser.scale, CLIP)
         if actor.rnn:
             self.recur(actor.rnn)
-        self.layers(actor.body)
+        self.dense(actor.body)
         self.choose(actor.spaces, isinstance(actor, SquashedActor))
 
     def model(self, obs: Sequence[int], action: Sequence[int], whole: bool) -> onnx.ModelProto:

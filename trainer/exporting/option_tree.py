@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import onnx
 from numpy.typing import NDArray
 from onnx import helper
-from torch import nn
 
 from trainer.exporting.graph import FLOAT, INT64, Graph
 from trainer.networks import planner
+from trainer.networks.mlp import Mlp
 from trainer.networks.planner import AGENT, GOAL, Planner
 
 PATIENCE = 2  # times `reach`: a leaf that takes more steps has failed, and it plans again
@@ -47,15 +47,15 @@ class _Builder:
         """Each batch's own rows of its table."""
         return self("GatherND", table, self("Unsqueeze", indices, [-1]), batch_dims=1)
 
-    def network(self, cells: str, count: int, *networks: nn.Sequential) -> str:
+    def network(self, cells: str, count: int, *networks: Mlp) -> str:
         """From the views of (batch, count) cells to (batch, count, outputs)."""
         views = self.rows_of(self._terrain, self("Gather", self._around, cells))
         self.graph.last = self("Flatten", views, axis=2)
-        self.graph.layers(layer for network in networks for layer in network)
-        return self("Reshape", self.graph.last, [-1, count, networks[-1][-1].out_features])
+        self.graph.dense(*networks)
+        return self("Reshape", self.graph.last, [-1, count, networks[-1].outputs])
 
     def place_in_view(self, starts: str, ends: str) -> tuple[str, str]:
-        """As the Planner's."""
+        """As Planning's."""
         sight, width, inside, seen = self._actor.sight, [self._actor.width], [], []
         for operator in ("Div", "Mod"):
             offset = self("Sub", self(operator, ends, width), self(operator, starts, width))
@@ -68,7 +68,7 @@ class _Builder:
         return self("Add", self("Mul", starts, [self._actor.cells]), ends)
 
     def leaf_costs(self, cells: str, failed: str) -> str:
-        """As the Planner's, but for those that have failed."""
+        """As Planning's, but for those that have failed."""
         actor = self._actor
         starts, ends = self("Unsqueeze", cells, [2]), self("Unsqueeze", cells, [1])
         (places, seen), numbers = self.place_in_view(starts, ends), self.leaf_number(starts, ends)

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import torch
-from torch import Tensor
 
 from runtime.util import MIB, BadInput, one_line, read_bytes
 from trainer.exporting.graph import Graph
@@ -52,7 +52,7 @@ class SavedModel:
                 self._data: dict[str, Any] = dict(json.loads(_part(archive, "data")))
                 tensors = io.BytesIO(_part(archive, "policy.pth"))
             loaded = torch.load(tensors, map_location="cpu", weights_only=True)
-            self._weights: dict[str, Tensor] = {str(k): v.float() for k, v in loaded.items()}
+            self._weights = {str(k): v.detach().float().numpy() for k, v in loaded.items()}
             self._options = dict(self._data.get("policy_kwargs") or {})
             observations = self._data["observation_space"]  # the old Gym spells it without _
             self._shape = tuple(observations.get("_shape", observations.get("shape")) or ())
@@ -74,7 +74,7 @@ class SavedModel:
                 "is not of PPO, A2C, SAC, TD3 or DDPG with a plain MlpPolicy",
                 "export it to ONNX, and give that",
             )
-        if not all(tensor.isfinite().all() for tensor in self._weights.values()):
+        if not all(np.isfinite(array).all() for array in self._weights.values()):
             raise self._refusal("has weights that are not finite", "train it again")
 
     def graph(self, spaces: Spaces, statistics: Path | None) -> onnx.ModelProto:

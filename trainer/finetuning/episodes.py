@@ -1,7 +1,6 @@
 """The episodes of a recording as transitions, through the same observer as in training."""
 
 import numpy as np
-import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
@@ -72,7 +71,7 @@ class RecordedEpisode(ScoredEpisode):
             (lasts == len(self)) & failed,
             ended,
         )
-        return Rollout(*(torch.from_numpy(part[:, None]) for part in parts))
+        return Rollout(*(part[:, None] for part in parts))
 
     def _on_time(self) -> Flags:
         """Whether the board got each tick's answer, and about as soon as usual."""

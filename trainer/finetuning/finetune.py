@@ -25,7 +25,6 @@ from trainer.finetuning.methods.refit import refit
 from trainer.finetuning.request import FinetuneRequest, open_folder
 from trainer.finetuning.result import FinetuneResult, result_of
 from trainer.finetuning.scoring import scores_of, success_rate
-from trainer.networks.actors import one_thread
 from trainer.training.checkpoint import locked
 
 EXCITE_S = 10.0
@@ -57,7 +56,7 @@ class Finetune:
         """A fault or Ctrl-C ends it with a result all the same; only bad input is raised."""
         request, error, fault = self._request, None, None
         try:
-            with locked(self._folder.path), one_thread(), suppress(_OutOfTime):
+            with locked(self._folder.path), suppress(_OutOfTime):
                 direct = Direct(self._folder, self._rig, request.seed) if request.algo else None
                 if request.is_offline:
                     self._offline(direct)

@@ -1,211 +1,202 @@
 """The actors and the critic. Each normalises its own input, so that an export cannot forget to."""
 
 import math
-from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import torch
-from torch import Generator, Tensor, nn
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
 
-from trainer.networks.layers import CnnEncoder, Normaliser, Rnn, RnnKind, mlp
+from trainer.networks.distributions import (
+    LEAST_LOG_STD,
+    MOST_LOG_STD,
+    Distribution,
+    set_d_heads,
+    set_log_probabilities,
+)
+from trainer.networks.encoders import CnnEncoder, Rnn, RnnKind
+from trainer.networks.layers import Layers, Module, zero_layers
+from trainer.networks.mirror import NO_MIRROR, Mirror, mirror_of
+from trainer.networks.mlp import new_mlp
+from trainer.networks.normaliser import Normaliser
+from trainer.networks.products import Indices, Singles
 from trainer.networks.spaces import Spaces
 
 RnnShape = tuple[RnnKind, int]  # with its size
 
 
-class Actor(nn.Module):
+class Encoded(NamedTuple):
+    features: Singles  # what the body takes
+    rnn_states: Singles | None = None  # after each step
+    backward: Callable[[Singles], None] = lambda d_features: None  # to the encoders' gradients
+
+
+class Actor(Module):
     """Observation -> normaliser or CNN encoder -> RNN, if any -> body -> heads -> action."""
+
+    device = "cpu"  # torch's, for the CNN and the RNN
 
     def __init__(
         self, spaces: Spaces, hidden: Sequence[int], rng: Generator, rnn: RnnShape | None = None
     ) -> None:
-        super().__init__()
         self.spaces, shape = spaces, spaces.observation_shape
         self.normaliser = Normaliser(0 if spaces.is_image else shape[0])
-        # `eyes` and `memory` are the keys of `cnn` and `rnn` in a checkpoint.
-        self.eyes = CnnEncoder(shape, spaces.brightest, rng) if spaces.is_image else None
+        self.cnn = CnnEncoder(shape, spaces.brightest, rng) if spaces.is_image else None
         encoded = self.cnn.size if self.cnn else shape[0]
-        self.memory = Rnn(rnn[0], encoded, rnn[1], rng) if rnn else None
+        self.rnn = Rnn(rnn[0], encoded, rnn[1], rng) if rnn else None
         self.features = encoded + (self.rnn.size if self.rnn else 0)
-        self.body = mlp([self.features, *hidden, self.head_count()], 0.01, rng)
+        self.body = new_mlp([self.features, *hidden, self.head_count()], 0.01, rng)
 
     @property
-    def cnn(self) -> CnnEncoder | None:
-        return self.eyes
-
-    @property
-    def rnn(self) -> Rnn | None:
-        return self.memory
+    def encoders(self) -> dict[str, Layers]:
+        """By their names in a learner."""
+        parts = {"actor.cnn": self.cnn, "actor.rnn": self.rnn}
+        return {name: part.layers for name, part in parts.items() if part}
 
     def head_count(self) -> int:
         return self.spaces.outputs
 
-    def encode(self, observations: Tensor) -> Tensor:
-        return self.cnn(observations) if self.cnn else self.normaliser(observations)
+    def encode(self, observations: NDArray[Any], *past: Any, learning: bool = False) -> Encoded:
+        """For an RNN they are (steps, envs, ...), and `past` is its state and the episode starts.
 
-    def with_rnn_output(self, encoded: Tensor, state: Tensor) -> Tensor:
-        """The body sees the present directly, so that the RNN need hold only the past."""
-        assert self.rnn
-        return torch.cat([encoded, state[..., : self.rnn.size]], -1)
+        Any privileged observation after them is left out.
+        """
+        inputs = observations if self.cnn else self.normaliser(observations)
+        if not (self.cnn or self.rnn):
+            return Encoded(inputs)
+        from trainer.networks.autograd import encode  # torch, which the others do without
 
-    def forward(self, observations: Tensor) -> Tensor:
+        return Encoded(*encode(self.cnn, self.rnn, self.device, learning, inputs, *past))
+
+    def heads(self, observations: NDArray[Any]) -> Singles:
+        return self.body(self.encode(observations).features)
+
+    def __call__(self, observations: NDArray[Any]) -> NDArray[Any]:
         """What is deployed, unless it is recurrent."""
-        return self.best(self.body(self.encode(observations)))
+        return self.best(self.heads(observations))
 
     def set_std(self, std: float) -> None:
         """The standard deviation of its samples, whatever it observes."""
 
-    @abstractmethod
-    def best(self, heads: Tensor) -> Tensor:
+    def best(self, heads: Singles) -> NDArray[Any]:
         """(..., outputs)"""
-
-    @abstractmethod
-    def sample(self, heads: Tensor, generator: Generator) -> Tensor:
-        """(..., outputs). The generator is on the CPU, wherever the heads are."""
+        raise NotImplementedError
 
 
-class GaussianActor(Actor):
-    """Deployed as its mean, clipped."""
+class StochasticActor(Actor):
+    """One whose `distribution` gives the probability of any action."""
 
     def __init__(self, spaces: Spaces, *layers: Any) -> None:
         super().__init__(spaces, *layers)
-        self.log_std = nn.Parameter(torch.zeros(spaces.outputs))
+        self.log_std = zero_layers([] if spaces.choices else [(0, spaces.outputs)])
+
+    @property
+    def distribution(self) -> Distribution:
+        spaces = self.spaces
+        sizes = spaces.sizes or [spaces.choices] * (spaces.outputs if spaces.choices else 0)
+        return Distribution(self.log_std.values, self.log_std.gradient, np.array(sizes, np.int64))
 
     def set_std(self, std: float) -> None:
-        nn.init.constant_(self.log_std, math.log(std))
+        self.log_std.values[:] = math.log(std)
 
-    def best(self, heads: Tensor) -> Tensor:
-        return heads.clamp(-1.0, 1.0)
+    def log_probability(self, heads: Singles, actions: Singles) -> Singles:
+        """Takes (samples, ...)."""
+        logs, rows = np.empty(len(heads), np.float32), np.arange(len(heads))
+        set_log_probabilities(self.distribution, heads.T.copy(), actions, rows, logs)
+        return logs
 
-    def sample(self, heads: Tensor, generator: Generator) -> Tensor:
-        return heads + self.log_std.exp() * _noise(heads, generator)
+    def gradient(
+        self, heads: Singles, actions: Singles, d_logs: Singles, entropy: float
+    ) -> Singles:
+        """By the heads, of the weighted log probabilities plus `entropy` times the mean entropy."""
+        by_head, rows = heads.T.copy(), np.arange(len(heads))
+        d_heads = np.empty_like(by_head)
+        set_d_heads(self.distribution, by_head, actions, rows, d_logs, entropy / len(rows), d_heads)
+        return d_heads.T
 
-    def log_probability(self, heads: Tensor, actions: Tensor) -> Tensor:
-        """Up to a constant, which cancels in every ratio. Takes (..., outputs), gives (...)."""
-        z = (actions - heads) * (-self.log_std).exp()
-        return (-0.5 * z**2 - self.log_std).sum(-1)
+    def mirror(self, signs: Singles | None) -> Mirror:
+        """Of its body, from what a mirror does to a state."""
+        if signs is None:
+            return NO_MIRROR
+        return mirror_of(self.body.layers, signs[: self.features], self.mirrored)
 
-    def gradient(self, heads: Tensor, actions: Tensor, weights: Tensor, entropy: float) -> Tensor:
-        """By the heads, of the weighted log probabilities plus `entropy` times the mean entropy.
+    def sample(self, heads: Singles, rng: Generator) -> NDArray[Any]:
+        raise NotImplementedError
 
-        Takes (samples, ...). It also sets the gradient of `log_std`.
-        """
-        precision = (-self.log_std).exp()
-        z = (actions - heads) * precision
-        assert self.log_std.grad is not None
-        self.log_std.grad.copy_(weights @ (z * z - 1) + entropy)
-        return z * precision * weights[:, None]
-
-    def mirrored(self, rows: Tensor) -> Tensor:
-        """Changes (heads, ...) as reversing every motor would."""
-        return -rows
+    def mirrored(self, heads: Indices) -> Indices:
+        """Changes (..., heads) as reversing every motor would."""
+        raise NotImplementedError
 
 
-class CategoricalActor(Actor):
+class GaussianActor(StochasticActor):
+    """Deployed as its mean, clipped."""
+
+    def best(self, heads: Singles) -> Singles:
+        return heads.clip(-1.0, 1.0)
+
+    def sample(self, heads: Singles, rng: Generator) -> Singles:
+        return heads + np.exp(self.log_std.values) * rng.standard_normal(heads.shape, np.float32)
+
+    def mirrored(self, heads: Indices) -> Indices:
+        return -heads
+
+
+class CategoricalActor(StochasticActor):
     """Has a head for each choice of each output, and is deployed as the highest."""
 
     def head_count(self) -> int:
         return self.spaces.outputs * self.spaces.choices
 
-    def by_output(self, heads: Tensor) -> Tensor:
-        heads = heads.unflatten(-1, (self.spaces.outputs, self.spaces.choices))
-        return heads + heads.new_tensor(self.spaces.choice_mask) if self.spaces.sizes else heads
+    def best(self, heads: NDArray[Any]) -> Indices:
+        heads = heads.reshape(*heads.shape[:-1], self.spaces.outputs, self.spaces.choices)
+        return (heads + self.spaces.choice_mask if self.spaces.sizes else heads).argmax(-1)
 
-    def best(self, heads: Tensor) -> Tensor:
-        return self.by_output(heads).argmax(-1)
+    def sample(self, heads: Singles, rng: Generator) -> Indices:
+        return self.best(heads + rng.gumbel(size=heads.shape))
 
-    def sample(self, heads: Tensor, generator: Generator) -> Tensor:
-        gumbel = -torch.empty(heads.shape).exponential_(generator=generator).log()
-        return self.best(heads + gumbel.to(heads.device))
-
-    def log_probability(self, heads: Tensor, actions: Tensor) -> Tensor:
-        logs = self.by_output(heads).log_softmax(-1)
-        return logs.gather(-1, actions.long()[..., None]).sum((-1, -2))
-
-    def gradient(self, heads: Tensor, actions: Tensor, weights: Tensor, entropy: float) -> Tensor:
-        """As a Gaussian actor's."""
-        logs = self.by_output(heads).log_softmax(-1)
-        probabilities = logs.exp()
-        d_entropy = probabilities * ((probabilities * logs).sum(-1, keepdim=True) - logs)
-        chosen = torch.zeros_like(logs).scatter_(-1, actions.long()[..., None], 1.0)
-        d_logs = weights[:, None, None] * (chosen - probabilities)
-        return (d_logs + entropy / len(heads) * d_entropy).flatten(1)
-
-    def mirrored(self, rows: Tensor) -> Tensor:
-        return rows.unflatten(0, (self.spaces.outputs, -1)).flip(1).flatten(0, 1)
-
-
-class Draw(NamedTuple):
-    actions: Tensor
-    log_probabilities: Tensor
-    offsets: Tensor  # from the means, before tanh
-    free: Tensor  # log_std is within its range
+    def mirrored(self, heads: Indices) -> Indices:
+        return heads.reshape(-1, self.spaces.choices)[:, ::-1].reshape(heads.shape)
 
 
 class SquashedActor(Actor):
     """A Gaussian through tanh. Its heads are the means, and then the log standard deviations."""
 
-    LOG_STD_RANGE = (-6.0, 2.0)
-
     def head_count(self) -> int:
         return 2 * self.spaces.outputs
 
     def set_std(self, std: float) -> None:
-        last, log_stds = self.body[-1], slice(self.spaces.outputs, None)
-        assert isinstance(last, nn.Linear)
-        last.weight.data[log_stds], last.bias.data[log_stds] = 0.0, math.log(std)
+        log_stds = self.body.layers.matrices()[-1][:, self.spaces.outputs :]
+        log_stds[:-1], log_stds[-1] = 0.0, math.log(std)
 
-    def best(self, heads: Tensor) -> Tensor:
-        return heads[..., : self.spaces.outputs].tanh()
+    def best(self, heads: Singles) -> Singles:
+        return np.tanh(heads[..., : self.spaces.outputs])
 
-    def sample(self, heads: Tensor, generator: Generator) -> Tensor:
-        return self.draw(heads, generator).actions
-
-    def draw(self, heads: Tensor, generator: Generator) -> Draw:
-        mean, log_std = heads.chunk(2, -1)
-        bounded, noise = log_std.clamp(*self.LOG_STD_RANGE), _noise(mean, generator)
-        offsets = bounded.exp() * noise
-        raw = mean + offsets
-        # The log of tanh's derivative is 2 * (log(2) - raw - softplus(-2 * raw)).
-        logs = 2 * (raw + nn.functional.softplus(-2 * raw)) - 0.5 * noise * noise - bounded
-        constant = self.spaces.outputs * math.log(4 * math.sqrt(math.tau))
-        return Draw(raw.tanh(), logs.sum(-1) - constant, offsets, bounded == log_std)
-
-    def gradient(self, draw: Draw, d_actions: Tensor, d_logs: Tensor) -> Tensor:
-        """Of a loss by the heads, from those by a draw's actions and log probabilities."""
-        actions = draw.actions
-        d_raw = d_actions * (1 - actions * actions) + 2 * d_logs * actions
-        return torch.cat([d_raw, (d_raw * draw.offsets - d_logs) * draw.free], -1)
-
-
-def _noise(like: Tensor, generator: Generator) -> Tensor:
-    return torch.randn(like.shape, generator=generator).to(like.device)
+    def sample(self, heads: Singles, rng: Generator) -> Singles:
+        mean, log_std = heads[..., : self.spaces.outputs], heads[..., self.spaces.outputs :]
+        std = np.exp(np.minimum(np.maximum(log_std, LEAST_LOG_STD), MOST_LOG_STD))
+        return np.tanh(mean + std * rng.standard_normal(mean.shape, np.float32))
 
 
 def new_actor(
     spaces: Spaces, hidden: Sequence[int], rng: Generator, rnn: RnnShape | None = None
-) -> GaussianActor | CategoricalActor:
+) -> StochasticActor:
     kind = CategoricalActor if spaces.choices else GaussianActor
     return kind(spaces, hidden, rng, rnn)
 
 
-class Critic(nn.Module):
+class Critic(Module):
     """Its body takes a normalised state, and then any features that it shares with an actor."""
 
-    def __init__(self, states: int, shared: int, hidden: Sequence[int], generator: Generator):
-        super().__init__()
+    def __init__(self, states: int, shared: int, hidden: Sequence[int], rng: Generator) -> None:
         self.normaliser = Normaliser(states)
-        self.body = mlp([states + shared, *hidden, 1], 0.05, generator)
+        self.body = new_mlp([states + shared, *hidden, 1], 0.05, rng)
 
+    def inputs(self, states: NDArray[Any], shared: Singles | None) -> Singles:
+        if shared is None:
+            return self.normaliser(states)
+        is_image = not len(self.normaliser.mean)
+        return shared if is_image else np.concatenate([self.normaliser(states), shared], -1)
 
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Networks this small gain nothing from more, and one keeps sums in a fixed order."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+    def mirror(self, signs: Singles | None) -> Mirror:
+        return NO_MIRROR if signs is None else mirror_of(self.body.layers, signs, np.copy)

@@ -1,125 +1,112 @@
-"""The parts that networks are made of."""
+"""Where a network keeps its numbers, and how they begin."""
 
 import math
-from collections.abc import Callable, Sequence
-from itertools import pairwise
-from typing import Literal, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-import torch
-from torch import Tensor, nn
+import numpy as np
+from numpy.typing import NDArray
 
-RnnKind = Literal["gru", "lstm"]
-M = TypeVar("M", bound=nn.Module)
+from runtime.util.arrays import Floats
+from sim.compiling import vectorised
+from trainer.networks.products import Indices, Singles
+
 RELU_GAIN = math.sqrt(2)
+Arrays = dict[str, NDArray[Any]]
 
 
-class Normaliser(nn.Module):
-    """Running mean and variance of all its batches."""
+class Layers(NamedTuple):
+    """Matrices of (inputs + 1, outputs), end to end. The last row of each is its bias.
 
-    CLIP = 5.0
-    MIN_VARIANCE = 1e-6
+    So a step of an optimiser is one loop, however many layers there are.
+    """
 
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.mean: Tensor = nn.Buffer(torch.zeros(size))
-        self.variance: Tensor = nn.Buffer(torch.ones(size))
-        self.count: Tensor = nn.Buffer(torch.zeros((), dtype=torch.int64))
+    values: Singles
+    gradient: Singles
+    layout: Indices  # for each: where it begins, its rows and its columns
 
-    @property
-    def scale(self) -> Tensor:
-        return (self.variance + self.MIN_VARIANCE).rsqrt()
+    def matrices(self, numbers: Singles | None = None) -> list[Singles]:
+        """Views of the values, or of other numbers that are laid out as they are."""
+        numbers = self.values if numbers is None else numbers
+        return [matrix(numbers, self.layout, depth) for depth in range(len(self.layout))]
 
-    @property
-    def root_mean_square(self) -> Tensor:
-        return (self.variance + self.mean**2 + self.MIN_VARIANCE).sqrt()
-
-    def update(self, batch: Tensor) -> None:
-        """`batch` is (samples, size)."""
-        self.count += len(batch)
-        share = len(batch) / int(self.count)
-        mean = batch.mean(0)
-        variance = (batch - mean).square_().mean(0)  # several times quicker than torch's var
-        shift = mean - self.mean
-        self.mean += share * shift
-        self.variance += share * (variance - self.variance + (1 - share) * shift**2)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return ((x - self.mean) * self.scale).clamp(-self.CLIP, self.CLIP)
+    def arrays(self) -> Arrays:
+        return {str(depth): each for depth, each in enumerate(self.matrices())}
 
 
-def new_layer(kind: Callable[..., M], sizes: Sequence[int], gain: float, rng: torch.Generator) -> M:
-    # This leaves the caller's random numbers be. skip_init would too, but it imports SymPy.
-    with torch.random.fork_rng(devices=[]):
-        layer = kind(*sizes)
-    for name, parameter in layer.named_parameters():
-        if name.startswith("weight"):
-            nn.init.orthogonal_(parameter, gain, rng)
-        else:
-            nn.init.zeros_(parameter)
-    return layer
+def matrix(numbers: Singles, layout: Indices, depth: int) -> Singles:
+    first, rows, columns = layout[depth, 0], layout[depth, 1], layout[depth, 2]
+    return numbers[first : first + rows * columns].reshape((rows, columns))
 
 
-def mlp(sizes: Sequence[int], last_gain: float, generator: torch.Generator) -> nn.Sequential:
-    """ReLU, because a microcontroller can afford it."""
-    layers: list[nn.Module] = []
-    for depth, shape in enumerate(pairwise(sizes), start=2):
-        gain = last_gain if depth == len(sizes) else RELU_GAIN
-        layers += [new_layer(nn.Linear, shape, gain, generator), nn.ReLU()]
-    return nn.Sequential(*layers[:-1])
+def zero_layers(shapes: Sequence[tuple[int, int]]) -> Layers:
+    """Takes the inputs and outputs of each. One with no inputs is a plain row of parameters."""
+    layout, size = [], 0
+    for inputs, outputs in shapes:
+        layout.append((size, inputs + 1, outputs))
+        size += (inputs + 1) * outputs
+    values = np.zeros(size, np.float32)
+    return Layers(values, np.zeros_like(values), np.array(layout, np.int64).reshape(-1, 3))
 
 
-class CnnEncoder(nn.Module):
-    """From images of bytes, (..., height, width, channels), to `size` features."""
-
-    # Channels, kernel and stride. The first is the network of Mnih et al. (2015), for Atari.
-    LARGE = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
-    MEDIUM = ((16, 4, 2), (32, 4, 2))
-    SMALL = ((16, 3, 1), (32, 3, 1))
-
-    def __init__(self, shape: Sequence[int], brightest: int, generator: torch.Generator) -> None:
-        super().__init__()
-        self.brightest = brightest
-        *sides, channels = shape
-        plan = self.LARGE if min(sides) >= 64 else self.MEDIUM if min(sides) >= 16 else self.SMALL
-        self.is_large = plan is self.LARGE
-        self.size = 512 if self.is_large else 128
-        self.layers = nn.Sequential()
-        for outputs, kernel, stride in plan:
-            pad = 0 if self.is_large else 1  # a small image has no edge to spare
-            sizes = channels, outputs, kernel, stride, pad
-            layer = new_layer(nn.Conv2d, sizes, RELU_GAIN, generator)
-            self.layers.extend([layer, nn.ReLU()])
-            channels, sides = outputs, [(side + 2 * pad - kernel) // stride + 1 for side in sides]
-        last = new_layer(nn.Linear, (channels * math.prod(sides), self.size), RELU_GAIN, generator)
-        self.layers.extend([nn.Flatten(), last, nn.ReLU()])
-
-    def forward(self, images: Tensor) -> Tensor:
-        # The channels stay last in memory, which a CPU convolves faster.
-        pixels = images.flatten(0, -4).permute(0, 3, 1, 2) / self.brightest
-        return self.layers(pixels).unflatten(0, images.shape[:-3])
+def orthogonal_layers(
+    shapes: Sequence[tuple[int, int]], gains: Sequence[float], rng: np.random.Generator
+) -> Layers:
+    layers = zero_layers(shapes)
+    for each, gain in zip(layers.matrices(), gains, strict=True):
+        weights = each[:-1] if len(each) <= each.shape[1] else each[:-1].T
+        orthonormalise(rows := rng.standard_normal(weights.shape))
+        weights[:] = gain * rows
+    return layers
 
 
-class Rnn(nn.Module):
-    """A GRU or an LSTM. Its state is one row of numbers: an LSTM's output, and then its cell."""
+@vectorised
+def orthonormalise(rows: Floats) -> None:
+    """By Gram and Schmidt's method, from the last row to the first."""
+    for i in range(len(rows) - 1, -1, -1):
+        row = rows[i]
+        for j in range(len(rows) - 1, i - 1, -1):
+            other, overlap = rows[j], 0.0
+            for k in range(len(row)):
+                overlap += row[k] * other[k]
+            share = overlap if j > i else 1 - 1 / math.sqrt(overlap)
+            for k in range(len(row)):
+                row[k] -= share * other[k]
 
-    def __init__(self, kind: RnnKind, inputs: int, size: int, generator: torch.Generator):
-        super().__init__()
-        self.kind, self.size = kind, size
-        self.state_size = size if kind == "gru" else 2 * size
-        cell: type[nn.RNNCellBase] = nn.GRUCell if kind == "gru" else nn.LSTMCell
-        self.cell = new_layer(cell, (inputs, size), 1.0, generator)
-        with torch.no_grad():  # the second gate of both keeps the state, and begins mostly open
-            self.cell.bias_hh[size : 2 * size] = 1.0
 
-    def forward(self, inputs: Tensor, state: Tensor) -> Tensor:
-        """The next state."""
-        if self.kind == "gru":
-            return self.cell(inputs, state)
-        return torch.cat(self.cell(inputs, state.chunk(2, -1)), -1)
+@vectorised
+def polyak_update(average: Singles, latest: Singles, share: float) -> None:
+    new, kept = np.float32(share), np.float32(1 - share)
+    for i in range(len(average)):
+        average[i] = kept * average[i] + new * latest[i]
 
-    def unroll(self, inputs: Tensor, state: Tensor, starts: Tensor) -> Tensor:
-        """The state after each of (envs, steps), cleared before each that starts an episode."""
-        states = []
-        for now, kept in zip(inputs.unbind(1), (~starts[..., None]).unbind(1), strict=True):
-            states.append(state := self(now, state * kept))
-        return torch.stack(states, 1)
+
+class Module:
+    """A checkpoint holds its parts: the public attributes, or lists of them, that have `arrays`."""
+
+    def arrays(self) -> Arrays:
+        """Views, by their dotted names."""
+        parts = {}
+        for name, part in vars(self).items():
+            several = isinstance(part, list)
+            parts |= {f"{name}.{n}": it for n, it in enumerate(part)} if several else {name: part}
+        return {
+            f"{name}.{key}": array
+            for name, part in parts.items()
+            if hasattr(part, "arrays") and not name.startswith("_")
+            for key, array in part.arrays().items()
+        }
+
+    def load(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        copy_arrays(self.arrays(), arrays)
+
+
+def shapes_of(arrays: Mapping[str, NDArray[Any]]) -> dict[str, tuple[int, ...]]:
+    return {name: np.shape(array) for name, array in arrays.items()}
+
+
+def copy_arrays(ours: Arrays, theirs: Mapping[str, NDArray[Any]]) -> None:
+    if shapes_of(ours) != shapes_of(dict(theirs)):
+        raise ValueError("its networks have other shapes")
+    for name, array in ours.items():
+        array[...] = theirs[name]

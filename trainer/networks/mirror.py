@@ -5,34 +5,44 @@ mirrored. So each sample teaches both sides, and the network stays a plain one t
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
-import torch
-from torch import Tensor, nn
+import numpy as np
 
-
-@torch.no_grad()
-def reflect(body: nn.Sequential, signs: Tensor, mirrored: Callable[[Tensor], Tensor]) -> None:
-    """Turns a network into its mirror image.
-
-    `signs` says what mirroring does to each input: -1 or 1. `mirrored` does it to the outputs.
-    """
-    layers = [layer for layer in body if isinstance(layer, nn.Linear)]
-    for layer in layers:
-        weight = layer.weight * signs if layer is layers[0] else layer.weight.flip(1)
-        for parameter, image in ((layer.weight, weight), (layer.bias, layer.bias)):
-            parameter.copy_(mirrored(image) if layer is layers[-1] else image.flip(0))
+from sim.compiling import vectorised
+from trainer.networks.layers import Layers
+from trainer.networks.products import Indices, Singles
 
 
-class Mirror:
-    """Averages an optimiser's values, or its gradient, with their mirror image."""
+class Mirror(NamedTuple):
+    """Where each number of a network goes in its mirror image, and with what sign."""
 
-    def __init__(self, values: Tensor, reflect_all: Callable[[], None]) -> None:
-        # Reflecting only moves numbers and changes signs, so numbering them shows where each goes.
-        kept = values.clone()
-        values.copy_(torch.arange(1, len(values) + 1))
-        reflect_all()
-        self._twins, self._signs = values.abs().long() - 1, values.sign()
-        values.copy_(kept)
+    twins: Indices
+    signs: Singles
 
-    def symmetrise(self, numbers: Tensor) -> None:
-        numbers.addcmul_(numbers.index_select(0, self._twins), self._signs).mul_(0.5)
+
+NO_MIRROR = Mirror(np.zeros(0, np.int64), np.zeros(0, np.float32))
+
+
+def mirror_of(layers: Layers, signs: Singles, mirrored: Callable[[Indices], Indices]) -> Mirror:
+    """`signs` says what mirroring does to each input: -1 or 1. `mirrored` does it to outputs."""
+    # Reflecting only moves numbers and changes signs, so numbering them shows where each goes.
+    images = []
+    for depth, (first, rows, columns) in enumerate(layers.layout):
+        numbers = 1 + first + np.arange(rows * columns).reshape(rows, columns)
+        weights = numbers[-2::-1] if depth else numbers[:-1] * signs[:, None].astype(np.int64)
+        image = np.vstack([weights, numbers[-1]])
+        images.append(mirrored(image) if depth == len(layers.layout) - 1 else image[:, ::-1])
+    whole = np.concatenate(images, axis=None)
+    return Mirror(np.abs(whole) - 1, np.sign(whole).astype(np.float32))
+
+
+@vectorised
+def symmetrise(mirror: Mirror, numbers: Singles) -> None:
+    """Averages a network's values, or its gradient, with their mirror image."""
+    twins, signs = mirror
+    for i in range(len(twins)):
+        twin = twins[i]
+        if twin >= i:
+            mean = np.float32(0.5) * (numbers[i] + signs[i] * numbers[twin])
+            numbers[i], numbers[twin] = mean, signs[i] * mean

@@ -1,143 +1,135 @@
-"""Optimisers for networks so small that the bookkeeping of torch's would outweigh their sums."""
+"""Adam, which may work along the principal axes of each layer's inputs.
 
-import itertools
+That is a one-sided SOAP (Vyas et al., 2024). A rig's observations are strongly correlated, and
+plain Adam crawls along their differences.
+"""
+
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import torch
-from torch import Tensor, nn
+import numpy as np
+
+from sim.compiling import vectorised
+from trainer.networks.layers import Arrays, Layers, matrix, orthonormalise, zero_layers
+from trainer.networks.mirror import NO_MIRROR, Mirror, symmetrise
+from trainer.networks.products import ONE, ZERO, Indices, Singles, add_products, multiply
 
 EPSILON = 1e-8
+MEAN_DECAY, SQUARE_DECAY, WHITENED_SQUARE_DECAY = 0.9, 0.999, 0.99
+COVARIANCE_DECAY = 0.95
+STEPS_PER_ROTATION, POWER_ITERATIONS = 16, 2  # of the axes
+LEAST_VARIANCE = 1e-7  # along an axis, as a share of all: float32 holds no finer one
 
 
-class Optimiser(ABC):
-    """It moves its parameters into one tensor, and their gradients into another.
+class Whitening(NamedTuple):
+    """A square for each layer, or for none."""
 
-    So a step is a handful of operations, however many layers there are.
-    """
-
-    def __init__(self, parameters: Iterable[nn.Parameter], rate: float) -> None:
-        self.rate, self._parameters, self._steps = rate, list(parameters), 0
-        self.values = self._parameters[0].new_zeros(sum(map(torch.numel, self._parameters)))
-        self.gradient = torch.zeros_like(self.values)
-        shares = self._parameters, self._split(self.values), self._split(self.gradient)
-        for parameter, value, gradient in zip(*shares, strict=True):
-            parameter.data, parameter.grad = value.copy_(parameter.detach()), gradient
-
-    def step(self, max_norm: float = math.inf) -> None:
-        """Clears the gradient too."""
-        if max_norm < math.inf:
-            norm = torch.linalg.vector_norm(self.gradient)
-            self.gradient.mul_(norm.reciprocal_().mul_(max_norm).clamp_(max=1))
-        self._steps += 1
-        self._move()
-        self.gradient.zero_()
-
-    @abstractmethod
-    def _move(self) -> None: ...
-
-    @abstractmethod
-    def stored(self) -> dict[str, Any]: ...
-
-    @abstractmethod
-    def restore(self, stored: dict[str, Any]) -> None: ...
-
-    def _split(self, whole: Tensor) -> list[Tensor]:
-        parts = whole.split([each.numel() for each in self._parameters])
-        # A matrix lies by columns, so that a layer's bias follows it as one more.
-        pairs = zip(parts, self._parameters, strict=True)
-        return [x.view(p.shape[::-1]).T if p.ndim == 2 else x.view_as(p) for x, p in pairs]
+    axes: Singles  # in rows, from the least variance to the most
+    covariances: Singles  # of the gradients
+    layout: Indices
+    rotated: Singles  # room for the gradient along the axes
 
 
-class Adam(Optimiser):
-    BETAS = (0.9, 0.999)
+class Adam(NamedTuple):
+    layers: Layers
+    steps: Indices  # one number
+    mean: Singles
+    square: Singles
+    whitening: Whitening
+    mirror: Mirror
 
-    def __init__(self, parameters: Iterable[nn.Parameter], rate: float) -> None:
-        super().__init__(parameters, rate)
-        self._mean, self._square = torch.zeros_like(self.values), torch.zeros_like(self.values)
-
-    def _move(self) -> None:
-        self.values.sub_(self._adam_step(self.gradient))
-
-    def _adam_step(self, gradient: Tensor) -> Tensor:
-        """Written over the gradient."""
-        self._mean.lerp_(gradient, 1 - self.BETAS[0])
-        self._square.lerp_(gradient.square_(), 1 - self.BETAS[1])
-        mean_bias, square_bias = (1 - beta**self._steps for beta in self.BETAS)
-        rms = torch.sqrt(self._square, out=gradient).add_(EPSILON * square_bias**0.5)
-        corrected_rate = self.rate * square_bias**0.5 / mean_bias
-        return torch.div(self._mean, rms, out=gradient).mul_(corrected_rate)
-
-    def stored(self) -> dict[str, Any]:
-        """As torch's own Adam lays it out."""
-        moments = zip(self._split(self._mean), self._split(self._square), strict=True)
-        step = torch.tensor(float(self._steps))
-        states = ({"step": step, "exp_avg": mean, "exp_avg_sq": square} for mean, square in moments)
-        return {"state": dict(enumerate(states))}
-
-    def restore(self, stored: dict[str, Any]) -> None:
-        means, squares = self._split(self._mean), self._split(self._square)
-        for index, state in stored["state"].items():
-            self._steps = int(state["step"])
-            means[index].copy_(state["exp_avg"])
-            squares[index].copy_(state["exp_avg_sq"])
+    def arrays(self) -> Arrays:
+        if not len(self.mean):  # as for the log_std of choices
+            return {}
+        moments = {"steps": self.steps, "mean": self.mean, "square": self.square}
+        axes, covariances, *_ = self.whitening
+        return moments | ({"axes": axes, "covariances": covariances} if len(axes) else {})
 
 
-class WhitenedAdam(Adam):
-    """Adam along the principal axes of each layer's inputs: a one-sided SOAP (Vyas et al., 2024).
-
-    A rig's observations are strongly correlated, and plain Adam crawls along their differences.
-    """
-
-    BETAS = (0.9, 0.99)
-    DECAY = 0.95  # of the gradients' covariance, at each step
-    STEPS_PER_ROTATION = 16  # of the axes
-
-    def __init__(self, parameters: Iterable[nn.Parameter], rate: float) -> None:
-        super().__init__(parameters, rate)
-        self._rotated = torch.zeros_like(self.gradient)
-        self._layers: list[_Layer] = []
-        first = 0
-        for weight, bias in itertools.pairwise(self._parameters):
-            if weight.ndim == 2 and bias.shape == weight.shape[:1]:
-                span, size = slice(first, first + weight.numel() + len(bias)), weight.shape[1] + 1
-                wholes = self.gradient, self._rotated, self._mean
-                gradient, rotated, mean = (whole[span].view(size, -1) for whole in wholes)
-                axes = torch.eye(size, device=weight.device)
-                self._layers.append(_Layer(gradient, rotated, mean, axes, torch.zeros_like(axes)))
-            first += weight.numel()
-
-    def _move(self) -> None:
-        self._rotated.copy_(self.gradient)
-        for gradient, rotated, mean, axes, covariance in self._layers:
-            covariance.addmm_(gradient, gradient.T, beta=self.DECAY)
-            if self._steps % self.STEPS_PER_ROTATION == 1 and covariance.isfinite().all():
-                plain_mean = axes.T @ mean
-                axes.copy_(torch.linalg.eigh(covariance.double()).eigenvectors.T)
-                torch.mm(axes, plain_mean, out=mean)
-            torch.mm(axes, gradient, out=rotated)
-        self.gradient.copy_(self._adam_step(self._rotated))
-        for gradient, rotated, _, axes, _ in self._layers:
-            torch.mm(axes.T, rotated, out=gradient)
-        self.values.sub_(self.gradient)
-
-    def stored(self) -> dict[str, Any]:
-        return super().stored() | {"axes": [[each.axes, each.covariance] for each in self._layers]}
-
-    def restore(self, stored: dict[str, Any]) -> None:
-        super().restore(stored)
-        for layer, (axes, covariance) in zip(self._layers, stored["axes"], strict=True):
-            layer.axes.copy_(axes)
-            layer.covariance.copy_(covariance)
+def new_adam(layers: Layers, whiten: bool = False, mirror: Mirror = NO_MIRROR) -> Adam:
+    """With a mirror, it makes the layers symmetric and keeps them so."""
+    squares = zero_layers([(rows - 1, rows) for rows in layers.layout[:, 1] if whiten])
+    for axes in squares.matrices():
+        np.fill_diagonal(axes, 1.0)
+    mean, square, rotated = np.zeros((3, len(layers.values)), np.float32)
+    whitening = Whitening(squares.values, squares.gradient, squares.layout, rotated)
+    if len(mirror.twins):
+        symmetrise(mirror, layers.values)
+    return Adam(layers, np.zeros(1, np.int64), mean, square, whitening, mirror)
 
 
-class _Layer(NamedTuple):
-    """The first three are (inputs + 1, outputs), and the others square."""
+@vectorised
+def step(adam: Adam, rate: float, max_norm: float) -> None:
+    """Clears the gradient too."""
+    (values, gradient, layout), (axes, covariances, squares, rotated) = adam.layers, adam.whitening
+    adam.steps[0] += 1
+    symmetrise(adam.mirror, gradient)
+    _clip(gradient, max_norm)
+    for depth in range(len(squares)):
+        its_axes, covariance = matrix(axes, squares, depth), matrix(covariances, squares, depth)
+        plain, along = matrix(gradient, layout, depth), matrix(rotated, layout, depth)
+        _scale(covariance.reshape(-1), COVARIANCE_DECAY)
+        add_products(covariance, plain, plain, plain.shape[1])
+        if adam.steps[0] % STEPS_PER_ROTATION == 1:
+            mean = matrix(adam.mean, layout, depth)
+            multiply(along, its_axes.T, mean, plain.shape[1])
+            _rotate(its_axes, covariance)
+            multiply(mean, its_axes, along, plain.shape[1])
+        multiply(along, its_axes, plain, plain.shape[1])
+    if len(squares):
+        _to_adam_step(rotated, adam.mean, adam.square, adam.steps[0], rate, WHITENED_SQUARE_DECAY)
+    else:
+        _to_adam_step(gradient, adam.mean, adam.square, adam.steps[0], rate, SQUARE_DECAY)
+    for depth in range(len(squares)):
+        plain, along = matrix(gradient, layout, depth), matrix(rotated, layout, depth)
+        multiply(plain, matrix(axes, squares, depth).T, along, plain.shape[1])
+    for i in range(len(values)):
+        values[i] -= gradient[i]
+        gradient[i] = ZERO
+    symmetrise(adam.mirror, values)  # whitened steps stray a little
 
-    gradient: Tensor
-    rotated: Tensor
-    mean: Tensor
-    axes: Tensor  # in rows
-    covariance: Tensor
+
+def _clip(gradient: Singles, max_norm: float) -> None:
+    total = ZERO
+    for i in range(len(gradient)):
+        total += gradient[i] * gradient[i]
+    if math.sqrt(total) > max_norm:
+        _scale(gradient, max_norm / math.sqrt(total))
+
+
+def _scale(numbers: Singles, factor: float) -> None:
+    for i in range(len(numbers)):
+        numbers[i] *= np.float32(factor)
+
+
+def _to_adam_step(
+    gradient: Singles, mean: Singles, square: Singles, steps: int, rate: float, decay: float
+) -> None:
+    root_bias = math.sqrt(1 - decay ** float(steps))
+    corrected_rate = np.float32(rate * root_bias / (1 - MEAN_DECAY ** float(steps)))
+    least, share = np.float32(EPSILON * root_bias), np.float32(1 - decay)
+    for i in range(len(gradient)):
+        mean[i] += (ONE - np.float32(MEAN_DECAY)) * (gradient[i] - mean[i])
+        square[i] += share * (gradient[i] * gradient[i] - square[i])
+        gradient[i] = corrected_rate * mean[i] / (np.sqrt(square[i]) + least)
+
+
+def _rotate(axes: Singles, covariance: Singles) -> None:
+    """Towards the eigenvectors, by orthogonal iteration: they have moved little since last time."""
+    size, trace = len(axes), 0.0
+    for i in range(size):
+        trace += covariance[i, i]
+    if not 0 < trace < math.inf:
+        return
+    turned = np.empty((size, size))
+    for _ in range(POWER_ITERATIONS):
+        for i in range(size):
+            for j in range(size):
+                total = LEAST_VARIANCE * trace * axes[i, j]
+                for k in range(size):
+                    total += np.float64(axes[i, k]) * covariance[j, k]
+                turned[i, j] = total
+        orthonormalise(turned)
+        for i in range(size):
+            for j in range(size):
+                axes[i, j] = turned[i, j]

@@ -4,25 +4,27 @@ Copying only the teacher's own episodes would leave it lost after its first slip
 round on the student drives, and the teacher says what it should have done. This is DAgger.
 """
 
-from functools import partial
+import math
 
 import numpy as np
 import onnx
-import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
 
 from runtime.policy.file import Policy, metadata_of, model_of
 from runtime.policy.network import Network
 from runtime.rig import Rig, with_ranges
 from runtime.signals.spec import PolicySpec
 from runtime.util.arrays import Floats
+from sim.compiling import vectorised
 from sim.envs.batch import RigBatchEnv
 from trainer.designing.hand_over import without_hand_over
 from trainer.evaluation.episodes import RigEvaluator
-from trainer.networks.actors import Actor, CategoricalActor, GaussianActor, SquashedActor
-from trainer.networks.mirror import Mirror, reflect
-from trainer.networks.optimisers import Adam
+from trainer.networks.actors import Actor, CategoricalActor, SquashedActor, StochasticActor
+from trainer.networks.distributions import Distribution, set_d_heads
+from trainer.networks.mirror import NO_MIRROR
+from trainer.networks.mlp import CHUNK, Mlp, backward, d_outputs_of, forward, load
+from trainer.networks.optimisers import Adam, new_adam, step
+from trainer.networks.products import Indices, Singles
 from trainer.quantising.closed_loop import board_delay_ms, on_board
 
 RIGS, EPISODE_S, KEPT_SAMPLES = 256, 4.0, 25_000  # in each round
@@ -50,7 +52,7 @@ class Demonstrations:
         both = self._spec._replace(features=self._spec.features + student.features)
         self._batch = RigBatchEnv(rig, teacher.task, RIGS, rng, practice_s=EPISODE_S, spec=both)
 
-    def collect(self, student: nn.Module | None = None) -> tuple[Tensor, Tensor]:
+    def collect(self, student: Actor | None = None) -> tuple[Singles, Singles]:
         """What the student sees, and what the teacher does. The teacher drives if nobody else."""
         seen, targets, rng, spec = [], [], self._rng, self._spec
         order = spec.order_for(self._rig.settings)
@@ -59,8 +61,7 @@ class Demonstrations:
             theirs, ours = np.split(observations, [len(spec.features)], axis=1)
             seen.append(ours)
             targets.append(self._teacher(theirs).reshape(RIGS, -1))
-            with torch.no_grad():
-                actions = student(torch.tensor(ours)).numpy() if student else targets[-1]
+            actions = student(ours) if student else targets[-1]
             if not spec.choices:
                 noisy = rng.random(actions.shape) < NOISY_SHARE
                 actions = actions + NOISE_STD * noisy * rng.standard_normal(actions.shape)
@@ -69,7 +70,7 @@ class Demonstrations:
         evaluator = RigEvaluator(act, self._rig, self._task, self._teacher.reset)
         live = np.flatnonzero([rows for _, rows in evaluator.steps(self._batch)])
         kept = rng.permutation(live)[:KEPT_SAMPLES]
-        return torch.tensor(np.vstack(seen)[kept]), torch.tensor(np.vstack(targets)[kept])
+        return np.vstack(seen)[kept], np.vstack(targets, dtype=np.float32)[kept]
 
 
 class Student:
@@ -77,47 +78,72 @@ class Student:
         self,
         actor: Actor,
         teacher: Demonstrations,
-        generator: torch.Generator,
-        signs: Tensor | None = None,
+        rng: np.random.Generator,
+        signs: Singles | None = None,
     ) -> None:
         """With `signs`, which say what a mirror does to each feature, it stays symmetric."""
-        self.actor, self._teacher, self._generator = actor, teacher, generator
-        self._optimiser = Adam(self.actor.body.parameters(), LEARNING_RATES[0])
-        self._dataset: list[tuple[Tensor, Tensor]] = []
-        self._signs, self._mirror = signs, None
-        if signs is not None:
-            assert isinstance(actor, GaussianActor | CategoricalActor)
-            reflected = partial(reflect, actor.body, signs, actor.mirrored)
-            self._mirror = Mirror(self._optimiser.values, reflected)
+        self.actor, self._teacher, self._rng, self._signs = actor, teacher, rng, signs
+        mirror = actor.mirror(signs) if isinstance(actor, StochasticActor) else NO_MIRROR
+        self._adam = new_adam(actor.body.layers, mirror=mirror)
+        self._dataset: list[tuple[Singles, Singles]] = []
 
     @property
     def observations(self) -> Floats:
-        return torch.cat([seen for seen, _ in self._dataset]).double().numpy()
+        return np.vstack([seen for seen, _ in self._dataset], dtype=np.float64)
 
     def update(self) -> None:
         """One round."""
-        self._dataset.append(self._teacher.collect(self.actor if self._dataset else None))
-        seen, targets = (torch.cat(parts) for parts in zip(*self._dataset, strict=True))
+        actor = self.actor
+        self._dataset.append(self._teacher.collect(actor if self._dataset else None))
+        seen, targets = map(np.vstack, zip(*self._dataset, strict=True))
         if len(self._dataset) == 1:
-            self.actor.normaliser.update(
-                seen if self._signs is None else torch.cat([seen, seen * self._signs])
-            )
-        inputs = self.actor.normaliser(seen)
+            actor.normaliser.update(seen, self._signs)
         first_rate = LEARNING_RATES[0] / len(self._dataset) ** 0.5
-        for rate in np.linspace(first_rate, LEARNING_RATES[1], UPDATES).tolist():
-            self._optimiser.rate = rate
-            rows = torch.randint(len(inputs), (BATCH,), generator=self._generator)
-            self._loss(self.actor.body(inputs[rows]), targets[rows]).backward()
-            if self._mirror:
-                self._mirror.symmetrise(self._optimiser.gradient)
-            self._optimiser.step()
+        rates = np.linspace(first_rate, LEARNING_RATES[1], UPDATES)
+        batches = self._rng.integers(len(seen), size=(UPDATES, BATCH))
+        law = actor.distribution if isinstance(actor, CategoricalActor) else None
+        inputs, squashed = actor.normaliser(seen), isinstance(actor, SquashedActor)
+        imitate(actor.body, law, squashed, self._adam, inputs, targets, batches, rates)
 
-    def _loss(self, heads: Tensor, targets: Tensor) -> Tensor:
-        if isinstance(self.actor, CategoricalActor):
-            return -self.actor.log_probability(heads, targets).mean()
-        targets = targets.clamp(-1, 1)
-        if isinstance(self.actor, SquashedActor):
-            heads = self.actor.best(heads)
-        beyond = (targets.abs() == 1) & (heads * targets > 1)  # which is clipped, so no error
-        clipped = torch.where(beyond, targets, heads)
-        return nn.functional.smooth_l1_loss(clipped, targets, beta=CLOSE_ENOUGH)
+
+@vectorised
+def imitate(
+    body: Mlp,
+    choices: Distribution | None,
+    squashed: bool,
+    adam: Adam,
+    inputs: Singles,
+    targets: Singles,
+    batches: Indices,
+    rates: Floats,
+) -> None:
+    """The loss is the cross entropy of choices, or else the smooth L1 loss of the actions."""
+    d_logs = np.empty(CHUNK, np.float32)
+    for column in range(CHUNK):
+        d_logs[column] = -1 / batches.shape[1]
+    for index in range(len(batches)):
+        for first in range(0, batches.shape[1], CHUNK):
+            rows = batches[index][first : first + CHUNK]
+            load(body.units, inputs, rows)
+            heads, d_heads = forward(body, len(rows)), d_outputs_of(body)
+            if choices is not None:
+                set_d_heads(choices, heads, targets, rows, d_logs, 0.0, d_heads)
+            else:
+                share = 1 / (batches.shape[1] * targets.shape[1])
+                for output in range(len(heads)):
+                    for column in range(len(rows)):
+                        slope = 0.0  # of a squashed actor's log_std
+                        if output < targets.shape[1]:
+                            target = targets[rows[column], output]
+                            slope = _slope(heads[output, column], target, squashed)
+                        d_heads[output, column] = share * slope
+            backward(body, len(rows), True, False)
+        step(adam, rates[index], math.inf)
+
+
+def _slope(head: float, target: float, squashed: bool) -> float:
+    action, target = math.tanh(head) if squashed else head, min(max(target, -1.0), 1.0)
+    if abs(target) == 1 and action * target > 1:  # which is clipped, so no error
+        return 0.0
+    slope = min(max((action - target) / CLOSE_ENOUGH, -1.0), 1.0)
+    return slope * (1 - action * action) if squashed else slope

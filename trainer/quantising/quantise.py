@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import onnx
-import torch
 from msgspec.structs import replace
 
 from firmware_protocol.onboard.program import Program
@@ -26,7 +25,7 @@ from trainer.evaluation.episodes import RigEvaluator, Stream, evaluator_of
 from trainer.evaluation.scores import Scores
 from trainer.exporting.graph import actor_graph
 from trainer.exporting.policy_files import policy_file, replay_counts
-from trainer.networks.actors import new_actor, one_thread
+from trainer.networks.actors import new_actor
 from trainer.networks.spaces import spaces_of
 from trainer.quantising.closed_loop import IntegerEvaluator, board_delay_ms, on_board
 from trainer.quantising.dense import dense_of
@@ -99,8 +98,7 @@ def quantise(
         best = _Candidate(learned_graph(policy), metadata.spec, designed, distilled=False)
         check_budget(best.program(rig), rig)
     else:
-        with one_thread():
-            best = _best(_candidates(policy, rig, delay_ms, seed), original, seed, sink)
+        best = _best(_candidates(policy, rig, delay_ms, seed), original, seed, sink)
 
     seeds = [Stream.EVALUATION, seed]  # other rigs than those that chose it
     final = Scores(best.replacing(original).play(FINAL_EPISODES, seeds))
@@ -143,11 +141,11 @@ def _candidates(policy: Policy, rig: Rig, delay_ms: int, seed: int) -> Iterator[
     graph, spec = learned_graph(policy), metadata_of(policy).spec
     rng, dense = np.random.default_rng([Stream.TRAINING, seed]), dense_of(graph)
     if dense and not any(budget_of(rig.settings).problems(shape_of(spec, dense.hidden, delay_ms))):
-        observations = Demonstrations(policy, spec, rig, rng).collect()[0].double().numpy()
+        observations = Demonstrations(policy, spec, rig, rng).collect()[0].astype(np.float64)
         if parts := rounded(dense, spec.features, observations, bool(spec.choices)):
             yield _Candidate(graph, spec, IntegerNetwork(*parts, delay_ms), distilled=False)
     spec, hidden = _student_shape(policy, rig, delay_ms, recurrent=len(graph.graph.input) > 1)
-    generator = torch.Generator().manual_seed(seed)
+    generator = np.random.default_rng(seed)
     actor = new_actor(spaces_of(spec), hidden, generator)
     student = Student(actor, Demonstrations(policy, spec, rig, rng), generator)
     for rounds in range(1, ROUNDS + 1):

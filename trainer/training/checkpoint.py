@@ -1,23 +1,23 @@
-"""A run's checkpoint: tensors and plain data only, so that opening one executes nothing."""
+"""A run's checkpoint: arrays and plain data only, so that opening one executes nothing."""
 
-import io
 import json
-import zipfile
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import torch
 from filelock import FileLock, Timeout
 
 from runtime.config import convert
-from runtime.util import MIB, BadInput, one_line, read_bytes, write_atomically
+from runtime.util import MIB, BadInput, one_line, read_bytes
 from runtime.util.files import cannot_write
+from trainer.networks.layers import Arrays
+from trainer.training.archive import load_arrays, save_arrays
 from trainer.training.job import Job
+from trainer.training.migration import from_format_1, from_torch
 
-FORMAT = 2
+FORMAT = 3
 MAX_CHECKPOINT_BYTES = 1024 * MIB
 
 
@@ -34,45 +34,32 @@ class Checkpoint:
     def __init__(self, path: Path) -> None:
         self._path, data = path, read_bytes(path, MAX_CHECKPOINT_BYTES)
         try:
-            stored = load_tensors(data)
-            if (found := stored["format"]) not in (1, FORMAT):
+            stored = load_arrays(data)
+            if (found := stored["format"]) not in (1, 2, FORMAT):
                 raise BadInput(f"{path} has format {found}, not {FORMAT}; upgrade Poise.")
-            self._stored: dict[str, Any] = _from_format_1(stored) if found == 1 else stored
+            stored = from_format_1(stored) if found == 1 else stored
+            self._stored: dict[str, Any] = stored if found == FORMAT else from_torch(stored)
             self.job = convert(json.loads(self._stored["job"]), Job)
             self.job.learning  # noqa: B018  (checks them)
             self.progress = msgspec.json.decode(self._stored["progress"], type=Progress)
         except BadInput:
             raise
-        except Exception as error:  # torch.load has no error of its own
+        except Exception as error:  # zipfile, NumPy and torch have many
             raise self._damaged(error) from error
 
     @property
-    def weights(self) -> dict[str, torch.Tensor]:
+    def weights(self) -> Arrays:
         return self._stored.get("weights", {})
 
     def restore(self, load: Callable[[dict[str, Any]], None]) -> None:
         try:
             load(self._stored)
-        except (LookupError, RuntimeError, TypeError, ValueError) as error:
+        except (LookupError, OverflowError, TypeError, ValueError) as error:
             raise self._damaged(error) from error
 
     def _damaged(self, error: Exception) -> BadInput:
         cause = one_line(error, 60)
         return BadInput(f"{self._path} is no checkpoint ({cause}); start a run in a new folder.")
-
-
-def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
-    """That knew only PPO, on one rig."""
-    old = json.loads(stored["job"])
-    names = {"rigs": "envs", "rollout_ticks": "rollout_steps"}
-    settings = {names.get(key, key): value for key, value in old["settings"].items()}
-    job = {
-        "options": {key: old[key] for key in ("task", "seed", "adaptive") if key in old},
-        "settings": settings | {"scale_by": "rewards"},
-        "rigs": [old["rig"]],
-        "functions": [old.get("functions")],
-    }
-    return stored | {"job": json.dumps(job), "optimisers": [stored["optimiser"]]}
 
 
 def locked(out: Path) -> AbstractContextManager[object]:
@@ -88,18 +75,6 @@ def locked(out: Path) -> AbstractContextManager[object]:
         raise cannot_write(out, error) from error
 
 
-def save_checkpoint(path: Path, job: Job, progress: Progress, tensors: dict[str, Any]) -> None:
+def save_checkpoint(path: Path, job: Job, progress: Progress, arrays: dict[str, Any]) -> None:
     job_json, progress_json = (msgspec.json.encode(part).decode() for part in (job, progress))
-    save_tensors(path, {"format": FORMAT, "job": job_json, "progress": progress_json} | tensors)
-
-
-def load_tensors(data: bytes) -> Any:
-    """torch.load ignores the archive's checksums, and would take damaged bytes for weights."""
-    if damaged := zipfile.ZipFile(io.BytesIO(data)).testzip():
-        raise ValueError(f"{damaged} in it is damaged")
-    return torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
-
-
-def save_tensors(path: Path, stored: dict[str, Any]) -> None:
-    torch.save(stored, buffer := io.BytesIO())
-    write_atomically(path, buffer.getvalue())
+    save_arrays(path, {"format": FORMAT, "job": job_json, "progress": progress_json} | arrays)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from runtime.policy.network import Network
 from runtime.rig import Rig, load_rig
@@ -16,12 +16,13 @@ from trainer.evaluation.drift_model import fit_drift_models
 from trainer.evaluation.episodes import GOOD_RATE, RigEvaluator, final_scores
 from trainer.exporting.plain_onnx import PlainModel
 from trainer.exporting.policy_files import policy_file
-from trainer.exporting.stable_baselines import SavedModel
-from trainer.networks.actors import one_thread
 from trainer.networks.spaces import spaces_of
 from trainer.training.checkpoint import Checkpoint
 from trainer.training.resume import resumed_job
 from trainer.training.train import new_run
+
+if TYPE_CHECKING:
+    from trainer.exporting.stable_baselines import SavedModel
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def export_run(folder: Path, out: Path, sources: list[str]) -> dict[str, Any]:
         job, rigs = resumed_job(job, sources, {}, folder)
     elif job.environment and job.environment.modules:
         raise job.environment.untrusted()
-    with one_thread(), closing(new_run(job, rigs, folder, checkpoint)) as run:
+    with closing(new_run(job, rigs, folder, checkpoint)) as run:
         result = run.finish(out, interrupted=False)
     return {"policy": out, "success_rate": result.success_rate, "mean_return": result.mean_return}
 
@@ -85,7 +86,12 @@ def export_run(folder: Path, out: Path, sources: list[str]) -> dict[str, Any]:
 def export_saved(
     path: Path, out: Path, rig: Rig, task: str | None, statistics: Path | None
 ) -> dict[str, Any]:
-    model = PlainModel(path) if path.suffix.lower() == ".onnx" else SavedModel(path)
+    if path.suffix.lower() == ".onnx":
+        model: PlainModel | SavedModel = PlainModel(path)
+    else:
+        from trainer.exporting import stable_baselines  # torch, which the others do without
+
+        model = stable_baselines.SavedModel(path)
     task = rig.task_name(task)
     graph = model.graph(spaces_of(spec_of(rig.settings, rig.task(task))), statistics)
     evaluators = [RigEvaluator(Network(graph.SerializeToString()), rig, task)]

@@ -12,6 +12,7 @@ from runtime.signals.spec import PolicySpec, spec_of
 from runtime.sinks import Sink
 from runtime.util import BadInput
 from trainer.algorithms.off_policy import OffPolicy
+from trainer.networks.layers import shapes_of
 from trainer.quantising.distil import Demonstrations, Student
 from trainer.training.checkpoint import Checkpoint
 from trainer.training.options import Keys
@@ -67,11 +68,7 @@ class StartingPolicy:
 
     def _has_shapes_of(self, run: Run) -> bool:
         assert self._checkpoint
-        shapes = [
-            {name: value.shape for name, value in weights.items()}
-            for weights in (self._checkpoint.weights, run.learner.state_dict())
-        ]
-        return shapes[0] == shapes[1]
+        return shapes_of(self._checkpoint.weights) == shapes_of(run.learner.arrays())
 
     def _imitate(self, run: Run, sink: Sink, stopped: Callable[[], bool]) -> None:
         learner = run.learner
@@ -94,19 +91,18 @@ class StartingPolicy:
         )
         # Such an actor is held symmetric, so it must be so from the start.
         signs = None if isinstance(learner, OffPolicy) else learner.signs
-        signs = None if signs is None else learner.observations(signs).cpu()
-        generator, actor = learner.generator, copy.deepcopy(learner.actor).cpu()
-        student = Student(actor, teacher, generator, signs)
+        actor = copy.deepcopy(learner.actor)
+        student = Student(actor, teacher, learner.rng, signs)
         for _ in range(IMITATION_ROUNDS):
             if not stopped():
                 student.update()
-        actor.normaliser.count.fill_(SETTLED_COUNT)
+        actor.normaliser.count.fill(SETTLED_COUNT)
         actor.set_std(IMITATED_STD)
-        learner.actor.load_state_dict(actor.state_dict())
+        learner.actor.load(actor.arrays())
         while learner.steps < CRITIC_STEPS and not stopped():
             run.learn_once()
-            learner.actor.load_state_dict(actor.state_dict())
-        learner.deployed.load_state_dict(actor.state_dict())
+            learner.actor.load(actor.arrays())
+        learner.deployed.load(actor.arrays())
 
 
 def _kind(spec: PolicySpec) -> tuple[object, ...]:

@@ -5,22 +5,20 @@ import os
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from msgspec.structs import replace
 
 from runtime.rig import Rig
 from runtime.sinks import LOG, Sink
-from runtime.util import BadInput, one_line, spelled
+from runtime.util import BadInput, spelled
 from runtime.util.stopping import on_stop_signal
 from trainer.envs.gym import GymVecEnv
 from trainer.envs.rigs import RigVecEnv
 from trainer.evaluation.episodes import GOOD_RATE, Stream
-from trainer.networks.actors import one_thread
 from trainer.training.checkpoint import Checkpoint, Progress, locked
 from trainer.training.job import Job, Source, new_job
 from trainer.training.logs import Logs
@@ -53,21 +51,22 @@ def train(
     """As `trainer.train`, with its `progress` going to the sink. Flags win over the settings."""
     sources = [rig] if isinstance(rig, str | os.PathLike | Rig) else list(rig)
     keys, stop = merged(keys_of(settings), given_keys(flags)), threading.Event()
-    _check_device(device)
+    if device != "cpu":
+        from trainer.networks.autograd import check_device  # torch, which most runs do without
+
+        check_device(device)
     if start_from and resume:
         both = f"{spelled('--from', 'start_from')} or {spelled('--resume', 'resume=True')}"
         raise BadInput(f"A run begins only once; give {both}, and not both.")
     start = StartingPolicy(start_from) if start_from else None
     keys = merged(start.usual_keys(keys), keys) if start else keys
     with on_stop_signal(stop.set), ExitStack() as held:
-        with one_thread():
-            run = _opened(sources, keys, Path(out), resume, device, held)
-            if start:
-                start.take_up(run, sink, stop.is_set)
+        run = _opened(sources, keys, Path(out), resume, device, held)
+        if start:
+            start.take_up(run, sink, stop.is_set)
         for warning in run.warnings:
             sink.on_warning(f"{warning}.")
-        cnn = run.learner.actor.cnn
-        with closing(run), nullcontext() if cnn and cnn.is_large else one_thread():
+        with closing(run):
             _loop(run, stop, sink if progress else Sink())
             result = run.finish(run.out / "policy.onnx", stop.is_set())
             if progress and isinstance(run, RigRun) and not stop.is_set():
@@ -149,13 +148,3 @@ def _loop(run: Run, stop: threading.Event, sink: Sink) -> None:
                 took_s = time.perf_counter() - now_s
                 due_s = now_s + max(CHECKPOINT_EVERY_S, WORK_PER_CHECKPOINT * took_s)
     run.save()  # at once, in case the evaluation is not waited for
-
-
-def _check_device(device: str) -> None:
-    try:
-        torch.ones(1, device=device).item()
-    except Exception as error:  # torch has several for this
-        raise BadInput(
-            f"torch cannot use the device {device!r} ({one_line(error, 80)}); use cpu, or install "
-            "a build of torch for it."
-        ) from error

@@ -6,7 +6,6 @@ from itertools import compress
 from pathlib import Path
 
 import numpy as np
-import torch
 from msgspec.structs import replace
 
 from benchmarks.harness.emulator.board import EmulatedBoard, chip_name, image_for
@@ -54,10 +53,9 @@ def untrained(rig, delay_ms=0):
     """The largest program that fits, and its actor."""
     spec, observations = spec_of(rig.settings, rig.task(None)), _observations(rig)
     hidden = budget_of(rig.settings).largest_hidden(shape_of(spec, (), delay_ms))
-    actor = new_actor(spaces_of(spec), hidden, torch.Generator().manual_seed(0))
-    actor.requires_grad_(False)
-    actor.normaliser.update(torch.tensor(observations))
-    actor.body[-1].weight *= 40
+    actor = new_actor(spaces_of(spec), hidden, np.random.default_rng(0))
+    actor.normaliser.update(observations)
+    actor.body.layers.matrices()[-1][:] *= 40
     return rounded_program(actor_graph(actor), rig, delay_ms), actor
 
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 
 from benchmarks.harness.firmware import programs
 from benchmarks.harness.rigs import edited_rig
@@ -51,7 +50,7 @@ def test_the_integers_act_as_the_floats_do(rig):
     act, gaps, live = evaluator.actor(batch), [], np.ones(64, bool)
     for tick in range(9):
         if tick % program.repeat == 0:
-            batch._decoder.choose(actor(torch.tensor(batch.observe())).double().numpy())
+            batch._decoder.choose(actor(batch.observe()).astype(float))
         gaps.append(np.abs(act(None) - batch._decoder.actions))
         batch.tick(live)
     assert np.quantile(gaps, 0.9) < 0.01

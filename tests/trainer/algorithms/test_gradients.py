@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from torch.distributions import Categorical, Normal, TanhTransform, TransformedDistribution
+from trainer.networks.backprop import Backprop
 
 from tests.trainer.toys import RECALL
 from trainer.algorithms.ppo import Ppo
@@ -13,7 +14,6 @@ from trainer.algorithms.sac import TwinCritics
 from trainer.envs.gym import GymVecEnv
 from trainer.experience.rollout import Collector
 from trainer.networks.actors import SquashedActor, new_actor
-from trainer.networks.backprop import Backprop
 from trainer.networks.layers import mlp
 from trainer.networks.optimisers import Adam, WhitenedAdam
 from trainer.networks.spaces import Spaces

@@ -29,24 +29,25 @@ KEPT_TRANSITIONS = 8000  # they remind it of the states that the rig's few episo
 def pretrain(learner: Learner, policy: Policy, rig: Rig, std: float, seed: int) -> None:
     settings, rng = learner.settings, np.random.default_rng(seed)
     demonstrations = Demonstrations(policy, metadata_of(policy).spec, rig, rng)
-    student = Student(copy.deepcopy(learner.actor), demonstrations, learner.generator)
+    student = Student(copy.deepcopy(learner.actor), demonstrations, learner.rng)
     for _ in range(IMITATION_ROUNDS):
         student.update()
-    student.actor.normaliser.count.fill_(SETTLED_COUNT)
+    student.actor.normaliser.count.fill(SETTLED_COUNT)
     student.actor.set_std(std)
 
     off_policy = isinstance(learner, OffPolicy)
     learner.settings = replace(settings, learning_rate=3e-3, **SAC_SETTINGS if off_policy else {})
     env = RigVecEnv([rig], policy.task, settings.envs, rng, settings.practice_s)
     collector = Collector(env, settings.rollout_steps)
-    learner.actor.load_state_dict(student.actor.state_dict())
+    learner.actor.load(student.actor.arrays())
     while learner.steps < STEPS:
         rollout = collector.collect(learner.explore)
         # No privileged observation, as the rig has none to give.
-        states, next_states = map(learner.observations, (rollout.states, rollout.next_states))
+        seen = slice(learner.spaces.observation_shape[0])
+        states, next_states = rollout.states[..., seen], rollout.next_states[..., seen]
         learner.update(rollout._replace(states=states, next_states=next_states))
         if learner.steps < HELD_STEPS or not off_policy:
-            learner.actor.load_state_dict(student.actor.state_dict())
+            learner.actor.load(student.actor.arrays())
     learner.settings, learner.steps = settings, 1
     if isinstance(learner, OffPolicy):
         learner.replay.thin(KEPT_TRANSITIONS)

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-import torch
+import numpy as np
 from msgspec.structs import replace
 
 from runtime.config import convert
@@ -22,9 +22,11 @@ from trainer.finetuning.methods.cloning import pretrain
 from trainer.finetuning.methods.exploration import SmoothNoise, persistence
 from trainer.networks.actors import GaussianActor
 from trainer.networks.spaces import spaces_of
-from trainer.training.checkpoint import MAX_CHECKPOINT_BYTES, load_tensors, save_tensors
+from trainer.training.archive import load_arrays, save_arrays
+from trainer.training.checkpoint import MAX_CHECKPOINT_BYTES
+from trainer.training.migration import from_torch
 
-LEARNER_FORMAT = 1
+LEARNER_FORMAT = 2
 LEAST_BATCHES, MOST_BATCHES = 500, 3000  # of SAC, in an update; else one for each new transition
 SCRATCH_STD, PRETRAINED_STD = 0.3, 0.12  # of the noise
 # fmt: off
@@ -88,7 +90,7 @@ class Direct:
         off_policy = isinstance(learner, OffPolicy)
         episodes = (e for f in files if off_policy or f.kind == "explore" for e in f.episodes)
         if rollouts := [r for episode in episodes if (r := episode.rollout(self._spec))]:
-            rollout = Rollout(*map(torch.cat, zip(*rollouts, strict=True)))
+            rollout = Rollout(*map(np.concatenate, zip(*rollouts, strict=True)))
             if off_policy:
                 batches = min(max(len(rollout.rewards), LEAST_BATCHES), MOST_BATCHES)
                 learner.settings = replace(learner.settings, batches=batches)
@@ -107,30 +109,29 @@ class Direct:
         data = policy_file(graph, self._rig, journal.task, {}, provenance, self._spec)
         write_atomically(path, data)
 
-    @torch.no_grad()
     def _with_new_noise_only(self, rollout: Rollout) -> Rollout:
         """PPO takes each action for an independent draw, and most of this noise is the last's."""
         actor, kept = self._learner.actor, persistence(self._step_s)
         assert isinstance(actor, GaussianActor)
-        means = actor.body(actor.encode(rollout.states))
-        noise = rollout.actions - means.clamp(-1, 1)
-        drawn = noise - kept * noise.roll(1, 0) * ~rollout.episode_starts[..., None]
+        means = actor.heads(rollout.states)
+        noise = rollout.actions - means.clip(-1, 1)
+        drawn = noise - kept * np.roll(noise, 1, 0) * ~rollout.episode_starts[..., None]
         actor.set_std(self._std * math.sqrt(1 - kept**2))
         return rollout._replace(actions=means + drawn)
 
     def _save(self) -> None:
         counts = {"format": LEARNER_FORMAT, "steps": self._learner.steps, "learned": self.learned}
-        save_tensors(self._path, self._learner.stored() | counts)
+        save_arrays(self._path, self._learner.stored() | counts)
 
     def _restore(self) -> None:
         data = read_bytes(self._path, MAX_CHECKPOINT_BYTES)
         try:
-            stored = load_tensors(data)
-            if stored["format"] != LEARNER_FORMAT:
+            stored = load_arrays(data)
+            if stored["format"] not in (1, LEARNER_FORMAT):
                 raise ValueError(f"it has format {stored['format']}; upgrade Poise")
-            self._learner.restore(stored)
+            self._learner.restore(from_torch(stored) if stored["format"] == 1 else stored)
             self._learner.steps, self.learned = int(stored["steps"]), int(stored["learned"])
-        except Exception as error:  # torch.load has no error of its own
+        except Exception as error:  # zipfile, NumPy and torch have many
             raise BadInput(
                 f"Cannot use {self._path} ({one_line(error, 60)}).\n"
                 "Delete it, and learning starts again from the recordings."

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from runtime.policy.file import MAX_POLICY_BYTES
 from runtime.ui.html import Shown
@@ -89,7 +88,7 @@ class Run(ABC):
         self.adr, self._collector = env.adr, Collector(env, settings.rollout_steps)
         self.learner = job.algorithm.learner(settings, env.spaces, options.seed, device)
         self.best: Actor | None = None  # the actor to export, if an earlier one tested better
-        actor_bytes = sum(parameter.nbytes for parameter in self.learner.actor.parameters())
+        actor_bytes = sum(array.nbytes for array in self.learner.actor.arrays().values())
         if actor_bytes > MAX_POLICY_BYTES - MIB:  # which leaves room for the metadata
             raise BadInput(
                 f"The policy would take {actor_bytes // MIB} MiB, and the limit is "
@@ -102,12 +101,12 @@ class Run(ABC):
     def advance(self, max_steps: int, stopped: Callable[[], bool]) -> Row:
         """Collects and learns for one row of the logs, which it returns."""
         learner, progress = self.learner, self.progress
-        metrics: dict[str, list[Tensor]] = defaultdict(list)
+        metrics: dict[str, list[float]] = defaultdict(list)
         until = min(progress.steps + self.ROW_STEPS, max_steps)
         while learner.steps == progress.steps or (learner.steps < until and not stopped()):
             for name, value in self.learn_once().items():
                 metrics[name].append(value)
-        row = {name: float(sum(values) / len(values)) for name, values in metrics.items()}
+        row = {name: sum(values) / len(values) for name, values in metrics.items()}
         if not all(map(math.isfinite, row.values())):
             raise Failure("Training diverged; check the rewards and model, or lower learning_rate.")
         progress.steps = learner.steps
@@ -122,21 +121,21 @@ class Run(ABC):
         progress.history.append(row)
         return row
 
-    def learn_once(self) -> dict[str, Tensor]:
+    def learn_once(self) -> dict[str, float]:
         learner = self.learner
         return learner.update(self._collector.collect(learner.explore, learner.rollout_steps))
 
     def save(self) -> None:
         """The policy counts as unsolved until `finish` has evaluated it."""
-        tensors = self.learner.stored() | {"best": self.best and self.best.state_dict()}
-        save_checkpoint(self.out / "checkpoint.pt", self.job, self.progress, tensors)
+        arrays = self.learner.stored() | {"best": self.best and self.best.arrays()}
+        save_checkpoint(self.out / "checkpoint.pt", self.job, self.progress, arrays)
         write_atomically(self.out / "policy.onnx", self.policy_file({"solved": False}))
 
     def restore(self, stored: dict[str, Any]) -> None:
         self.learner.restore(stored)
         if stored.get("best"):
             self.best = copy.deepcopy(self.learner.deployed)
-            self.best.load_state_dict(stored["best"])
+            self.best.load(stored["best"])
 
     def _tested(self, passed: bool, found: str) -> bool:
         verdict = "passed" if passed else "failed"
