@@ -27,7 +27,7 @@ from runtime import load_rig
 from sim.physics.plant import Plant
 from trainer.envs.rigs import RigVecEnv
 from trainer.evaluation.episodes import GOOD_RATE, Act, RigEvaluator, Stream
-from trainer.networks.actors import one_thread
+from trainer.networks.autograd import one_thread
 from trainer.training.job import new_job
 from trainer.training.train import new_run
 
@@ -75,7 +75,7 @@ def poise(seed: int, longest_s: float = 120, **keys: Any) -> Timing:
     watch = Stopwatch(longest_s)
     with closing(new_run(*new_job([RIG], {"seed": seed} | keys), Path(), None)) as run:
         run.review = lambda row, max_steps: None  # its own tests, for which the stopwatch's stand
-        while not watch.is_over(lambda o: run.learner.deployed(torch.tensor(o)), run.learner.steps):
+        while not watch.is_over(run.learner.deployed, run.learner.steps):
             run.advance(10**9, lambda: False)
     return watch.timing
 

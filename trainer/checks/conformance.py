@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import torch
 from gymnasium.utils.env_checker import check_env
 from msgspec.structs import replace
 
@@ -208,13 +207,12 @@ def deployment(subject: Subject) -> str | None:
 CHECKS = (gymnasium_api, determinism, signals, mirror, stall_guard, endings, deployment)
 
 
-@torch.no_grad()
 def _untrained_policy(subject: Subject) -> bytes:
     """A policy file whose actions depend on every feature."""
     spec, played = subject.spec, subject.played
-    actor = new_actor(spaces_of(spec), (16, 16), torch.Generator().manual_seed(0))
-    actor.normaliser.update(torch.tensor(played[..., : len(spec.features)]).flatten(0, 1).float())
-    actor.body[-1].get_parameter("weight").mul_(GENTLE_GAIN)
+    actor = new_actor(spaces_of(spec), (16, 16), np.random.default_rng(0))
+    actor.normaliser.update(played.astype(np.float32))
+    actor.body.layers.matrices()[-1][:] *= GENTLE_GAIN
     return policy_file(actor_graph(actor), subject.rig, subject.task, {}, {})
 
 
