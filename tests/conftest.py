@@ -20,13 +20,13 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(autouse=True, scope="session")
-def add_video():
+def prepare_video():
     """Training draws no GIF, which takes seconds. This gives the method that would."""
     from trainer.training.runs.rigs import RigRun
 
     with pytest.MonkeyPatch.context() as patch:
-        method = RigRun.add_video
-        patch.setattr(RigRun, "add_video", lambda run, sink: None)
+        method = RigRun.prepare_video
+        patch.setattr(RigRun, "prepare_video", lambda run: None)
         yield method
 
 

@@ -1,6 +1,7 @@
 """Training on one rig or on several, each drawn anew for every episode."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from runtime.rig import Rig
 from runtime.signals.spec import spec_of
 from runtime.util.arrays import Flags, Floats, Integers
 from sim.envs.batch import RigBatchEnv, RigStep
+from sim.envs.step_size import coarse_step_ms
 from trainer.envs.adr import AdrSteps
 from trainer.envs.rig_adr import RigAdr
 from trainer.envs.vec_env import VecStep
@@ -30,18 +32,13 @@ class RigVecEnv:
         self.rigs, self.task, self.size = rigs, task, size
         self.spec = spec = spec_of(rigs[0].settings, rigs[0].task(task))
         self._rows = [slice(r[0], r[-1] + 1) for r in np.array_split(np.arange(size), len(rigs))]
-        self._batches = [
-            RigBatchEnv(rig, task, n, rng, practice_s=episode_s, spec=spec)
-            for rig, n in zip(rigs, (int(r.stop - r.start) for r in self._rows), strict=True)
-        ]
-        self.adr = None
+        self._rng, self._episode_s, self._succeeded = rng, episode_s, np.zeros(size, bool)
+        # Ranges that widen would reach rigs for which a longer step was never tried.
+        self.coarse_ms = [coarse_step_ms(rig, task) if adr_steps is None else None for rig in rigs]
+        self._batches, self.adr = self._new_batches(), None
         if adr_steps is not None:
             self.adr = RigAdr(rigs[0].settings, self._batches[0].plant.domain, rng, adr_steps)
-        self._succeeded = np.zeros(size, bool)
-        for batch in self._batches:
-            batch.reset()
-            # Staggered, so that every rollout holds all stages of an episode.
-            batch.ticks[:] = rng.integers(batch.rules.ticks, size=batch.rigs)
+        self._start()
         # Rigs may differ in how many things are drawn, so privileged observations are padded.
         signs = [batch.mirror_signs() for batch in self._batches]
         widest = max(signs, key=len)
@@ -51,6 +48,23 @@ class RigVecEnv:
             privileged=len(widest) - len(spec.features),
             mirror_signs=tuple(widest) if mirror else None,
         )
+
+    def use_own_steps(self) -> None:
+        """From now on, and in new episodes, the physics steps are the models' own."""
+        self.coarse_ms = [None] * len(self.rigs)
+        self._batches = self._new_batches()
+        self._start()
+
+    def _new_batches(self) -> list[RigBatchEnv]:
+        new = partial(RigBatchEnv, rng=self._rng, practice_s=self._episode_s, spec=self.spec)
+        each = zip(self.rigs, self._rows, self.coarse_ms, strict=True)
+        return [new(rig, self.task, int(r.stop - r.start), coarse_ms=ms) for rig, r, ms in each]
+
+    def _start(self) -> None:
+        for batch in self._batches:
+            batch.reset()
+            # Staggered, so that every rollout holds all stages of an episode.
+            batch.ticks[:] = self._rng.integers(batch.rules.ticks, size=batch.rigs)
 
     @property
     def ticks(self) -> Integers:

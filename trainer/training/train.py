@@ -67,9 +67,11 @@ def train(
         for warning in run.warnings:
             sink.on_warning(f"{warning}.")
         with closing(run):
+            if progress and isinstance(run, RigRun):
+                run.prepare_video()
             _loop(run, stop, sink if progress else Sink())
             result = run.finish(run.out / "policy.onnx", stop.is_set())
-            if progress and isinstance(run, RigRun) and not stop.is_set():
+            if isinstance(run, RigRun) and not stop.is_set():
                 run.add_video(sink)
     return result
 

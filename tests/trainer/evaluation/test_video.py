@@ -45,9 +45,9 @@ def test_a_gif_that_cannot_be_written_is_refused_first(tmp_path, capsys, name):
 @pytest.mark.parametrize("opengl", [True, False])
 @pytest.mark.usefixtures("small_evaluation")
 def test_training_ends_with_a_gif_in_tensorboard_if_it_can(
-    tmp_path, monkeypatch, capsys, add_video, opengl
+    tmp_path, monkeypatch, capsys, prepare_video, opengl
 ):
-    monkeypatch.setattr("trainer.training.runs.rigs.RigRun.add_video", add_video)
+    monkeypatch.setattr("trainer.training.runs.rigs.RigRun.prepare_video", prepare_video)
     require_opengl() if opengl else remove_graphics(monkeypatch)
     result = train(rig_folder(tmp_path / "rig", BRIEF), tmp_path / "run", steps=1)
     board = EventAccumulator(str(tmp_path / "run" / "tensorboard")).Reload()

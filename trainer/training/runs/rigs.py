@@ -21,7 +21,7 @@ from trainer.evaluation.drift_model import fit_drift_models
 from trainer.evaluation.episodes import GOOD_RATE, RigEvaluator, Stream, evaluator_for, final_scores
 from trainer.evaluation.scores import Scores
 from trainer.evaluation.stillness import small, stillness_of
-from trainer.evaluation.video import Film
+from trainer.evaluation.video import DRAFT, Film
 from trainer.exporting.graph import actor_graph
 from trainer.exporting.policy_files import policy_file
 from trainer.training.checkpoint import Progress
@@ -42,6 +42,7 @@ PREVIEW_STEPS = 500
 class RigRun(Run):
     ROW_STEPS = 8192
     began_well = False  # as an earlier policy, so any test may pass
+    _film: Film | None = None
     goal = (
         f"a test at {SOLVED_RATE:.0%} on {TEST_EPISODES} rigs, with a calm duty, and standing still"
     )
@@ -49,6 +50,7 @@ class RigRun(Run):
     def __init__(self, job: Job, env: RigVecEnv, out: Path, progress: Progress, device: str):
         super().__init__(job, env, out, progress, device)
         self.rigs, self._task, self._spec = env.rigs, env.task, env.spec
+        self._env, self._final = env, dict[int, Scores]()  # by the steps trained
         self._by_return = job.options.stop_at_return is not None
         self.warnings = [warning for rig in env.rigs for warning in false_stalls(rig)]
         self._hand_over = None
@@ -67,12 +69,19 @@ class RigRun(Run):
             self.progress.solved = self.passes_test()
 
     def passes_test(self) -> bool:
-        passed = all(map(self._passes, self._evaluators(actor_graph(self.learner.deployed))))
-        return passed and (self._by_return or self._stands_still())
+        passed = all(map(self._passes, self._quick_evaluators(actor_graph(self.learner.deployed))))
+        return passed and (self._by_return or (self._stands_still() and self._transfers()))
+
+    def _transfers(self) -> bool:
+        """Whether what it learned with longer physics steps holds with the models' own."""
+        if not any(self._env.coarse_ms) or self._final_scores().success_rate >= GOOD_RATE:
+            return True
+        self._env.use_own_steps()
+        return self._tested(False, f"under {GOOD_RATE:.0%} success with the model's own time step")
 
     def _stands_still(self) -> bool:
         """Adds to the words of a test that has passed so far."""
-        if not self._hand_over or not (found := stillness_of(self._evaluators(self._graph())[0])):
+        if not self._hand_over or not (found := stillness_of(self._quick_evaluators(self._graph())[0])):
             return True  # an LQG that drops the pole will not be exported
         assert self.last_test
         words, still = self.last_test.partition(": ")[2], True
@@ -109,13 +118,21 @@ class RigRun(Run):
     def _evaluators(self, graph: onnx.ModelProto) -> list[RigEvaluator]:
         return [evaluator_for(graph, rig, self._task, self._spec) for rig in self.rigs]
 
+    def _quick_evaluators(self, graph: onnx.ModelProto) -> list[RigEvaluator]:
+        """With training's physics steps."""
+        pairs = zip(self._evaluators(graph), self._env.coarse_ms, strict=True)
+        return [dataclasses.replace(evaluator, coarse_ms=ms) for evaluator, ms in pairs]
+
     def _final_scores(self) -> Scores:
         """It gives up the hand-over if that costs success, as on rigs too unlike for one gain."""
+        if known := self._final.get(self.progress.steps):
+            return known
         final = final_scores(self._evaluators(self._graph()))
         if self._hand_over and final.success_rate < 1 - MOST_LOSS:
             alone = final_scores(self._evaluators(actor_graph(self.learner.deployed)))
             if final.success_rate < alone.success_rate - MOST_LOSS:
                 self._hand_over, final = None, alone
+        self._final = {self.progress.steps: final}
         return final
 
     @property
@@ -153,9 +170,19 @@ class RigRun(Run):
             rows.append((batch.ticks[0] / rate_hz, batch.plant.positions[0], duties))
         return Preview(steps, *map(np.array, zip(*rows, strict=True)))
 
-    def add_video(self, film: Film, sink: Sink) -> None:
+    def prepare_video(self) -> None:
+        """Its renderer starts while a core is still idle."""
+        self._film = Film(self.rigs[0], DRAFT)
+
+    def add_video(self, sink: Sink) -> None:
+        if not self._film:
+            return
         try:
-            evaluator = self._evaluators(self._graph())[0]
-            add_gif(self.out, film.shoot(evaluator, 0).result(), self.progress.steps)
+            gif = self._film.shoot(self._evaluators(self._graph())[0], seed=0).result()
+            add_gif(self.out, gif, self.progress.steps)
         except CannotRender as error:
             sink.on_warning(f"TensorBoard gets no GIF. {error}")
+
+    def close(self) -> None:
+        if self._film:
+            self._film.close()
