@@ -77,6 +77,7 @@ class RigBatchEnv:
         self.watch: Callable[[RigStep], None] = lambda step: None  # is given every tick
         self.ticks, self._clock = np.zeros(rigs, np.int64), 0
         self.counts = np.zeros((rigs, len(settings.joints)), np.int64)
+        self._starts = np.zeros((2, *self.counts.shape))  # positions and speeds
         self.seen_counts = self.counts.copy()  # with the noise
         self.retired = np.zeros(rigs, bool)  # of no more interest, so no longer simulated
         self._commands = np.zeros((rigs, self.motors), np.int64)
@@ -84,15 +85,27 @@ class RigBatchEnv:
         self._squared_duty = np.zeros(rigs)
         self._note_draws()
 
-    def reset(self, rows: Flags | None = None, start: tuple[Floats, Floats] | None = None) -> None:
-        """`start` gives the joints' positions and speeds, which are otherwise drawn."""
+    def reset(
+        self,
+        rows: Flags | None = None,
+        start: tuple[Floats, Floats] | None = None,
+        again: Flags | None = None,
+    ) -> None:
+        """`start` gives the joints' positions and speeds, which are otherwise drawn.
+
+        The rows that play `again` keep the rig and the start of their last episode.
+        """
         rows = np.ones(self.rigs, bool) if rows is None else rows
-        self.plant.redraw(self.rng, rows)
-        self._note_draws()
-        task, count = self.rules.task, int(rows.sum())
-        self.plant.place(
-            rows, *start or draw_starts(self.settings, task, self.rng, count, self._varied)
-        )
+        new = rows if again is None else rows & ~again
+        if count := int(new.sum()):
+            self.plant.redraw(self.rng, new)
+            self._note_draws()
+            task, settings, starts = self.rules.task, self.settings, self._starts
+            drawn = start or draw_starts(settings, task, self.rng, count, self._varied)
+            starts[0, new], starts[1, new] = drawn
+        if count < rows.sum():
+            self.plant.rewind(rows & ~new)
+        self.plant.place(rows, *self._starts[:, rows])
         self.counts[rows] = self.plant.counts(self.plant.positions)[rows]
         if self.estimated:
             self.estimated.reset(self.rng, rows, self.counts)

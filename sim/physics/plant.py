@@ -180,10 +180,14 @@ class Plant:
         self._batch.expand("body_mass")[rows] += domain.payload_kg[rows]
         if self.lead_s:
             self._undo_lead(rows)
-        self._batch.set_const(ids := np.flatnonzero(rows))
-        self._batch.reset(ids, stage=mujoco.mjtStage.mjSTAGE_NONE)
+        self._batch.set_const(np.flatnonzero(rows))
+        self.rewind(rows)
         if self.steppers:
             self.steppers.redrawn(rows)
+
+    def rewind(self, rows: Flags) -> None:
+        """Puts these rigs back at the model's zero."""
+        self._batch.reset(np.flatnonzero(rows), stage=mujoco.mjtStage.mjSTAGE_NONE)
 
     def _undo_lead(self, rows: Flags) -> None:
         """Damping that acts early is like more inertia, so that much is taken off."""

@@ -67,7 +67,10 @@ class Canvas:
             each.frustum_width = width / 2 * pixel
             each.frustum_bottom = camera.frustum_bottom + bottom * pixel
             each.frustum_top = camera.frustum_bottom + (bottom + height) * pixel
-        viewport, patch = mujoco.MjrRect(0, 0, width, height), np.empty((height, width, 3), np.uint8)
+        viewport, patch = (
+            mujoco.MjrRect(0, 0, width, height),
+            np.empty((height, width, 3), np.uint8),
+        )
         mujoco.mjr_render(viewport, self.scene, self._context)
         mujoco.mjr_readPixels(patch, None, viewport, self._context)
         self._image[bottom : bottom + height, left : left + width] = patch

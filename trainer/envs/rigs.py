@@ -1,4 +1,4 @@
-"""Training on one rig or on several, each drawn anew for every episode."""
+"""Training on one rig or on several, each drawn anew unless a failed episode is played again."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -15,6 +15,9 @@ from trainer.envs.adr import AdrSteps
 from trainer.envs.rig_adr import RigAdr
 from trainer.envs.vec_env import VecStep
 from trainer.networks.spaces import spaces_of
+
+# Of failed episodes. Once few fail, those few have most to teach: prioritised level replay.
+REPLAYED_SHARE = 0.8
 
 
 class RigVecEnv:
@@ -84,8 +87,10 @@ class RigVecEnv:
         return VecStep(step.rewards, step.terminated, step.truncated, step.succeeded.astype(float))
 
     def reset(self, rows: Flags) -> None:
-        if self.adr:
+        again = ~self._succeeded & (self._rng.random(self.size) < REPLAYED_SHARE)
+        if self.adr:  # which judges each of its ranges by new episodes
+            again[:] = False
             self.adr.next_episodes(rows, self._succeeded)
         for batch, its_rows in zip(self._batches, self._rows, strict=True):
             if rows[its_rows].any():
-                batch.reset(rows[its_rows])
+                batch.reset(rows[its_rows], again=again[its_rows])

@@ -17,19 +17,24 @@ from runtime.signals.spec import PolicySpec
 from runtime.util.arrays import Floats
 from sim.compiling import vectorised
 from sim.envs.batch import RigBatchEnv
+from sim.envs.step_size import coarse_step_ms
 from trainer.designing.hand_over import without_hand_over
 from trainer.evaluation.episodes import RigEvaluator
 from trainer.networks.actors import Actor, CategoricalActor, SquashedActor, StochasticActor
 from trainer.networks.distributions import Distribution, set_d_heads
 from trainer.networks.mirror import NO_MIRROR
 from trainer.networks.mlp import CHUNK, Mlp, backward, d_outputs_of, forward, load
+from trainer.networks.normaliser import MIN_VARIANCE
 from trainer.networks.optimisers import Adam, new_adam, step
 from trainer.networks.products import Indices, Singles
 from trainer.quantising.closed_loop import board_delay_ms, on_board
+from trainer.quantising.dense import Dense
+from trainer.quantising.pruning import pruned
 
 RIGS, EPISODE_S, KEPT_SAMPLES = 256, 4.0, 25_000  # in each round
 UPDATES, BATCH = 1000, 512
-LEARNING_RATES = (1e-2, 3e-4)  # at a round's start, falling with each round, and at its end
+LEARNING_RATES = (5e-3, 3e-4)  # at a round's start, falling with each round, and at its end
+MOST_WHITENED = 100  # inputs of a layer: the cost grows with their cube
 NOISY_SHARE, NOISE_STD = 0.05, 0.3  # of the actions, and their noise: these show the way back
 CLOSE_ENOUGH = 0.05  # an error beyond this counts only by its size, as at a switch between swings
 
@@ -50,7 +55,10 @@ class Demonstrations:
         delays_s = *trained.randomise.delay_s, *board.randomise.delay_s
         self._rig = rig = with_ranges(rig, delay_s=(min(delays_s), max(delays_s)))
         both = self._spec._replace(features=self._spec.features + student.features)
-        self._batch = RigBatchEnv(rig, teacher.task, RIGS, rng, practice_s=EPISODE_S, spec=both)
+        coarse_ms = coarse_step_ms(rig, teacher.task)
+        self._batch = RigBatchEnv(
+            rig, teacher.task, RIGS, rng, practice_s=EPISODE_S, spec=both, coarse_ms=coarse_ms
+        )
 
     def collect(self, student: Actor | None = None) -> tuple[Singles, Singles]:
         """What the student sees, and what the teacher does. The teacher drives if nobody else."""
@@ -80,11 +88,17 @@ class Student:
         teacher: Demonstrations,
         rng: np.random.Generator,
         signs: Singles | None = None,
+        wider: Dense | None = None,
     ) -> None:
-        """With `signs`, which say what a mirror does to each feature, it stays symmetric."""
+        """With `signs`, which say what a mirror does to each feature, it stays symmetric.
+
+        It begins as what is left of a `wider` network, which has its inputs and its depth.
+        """
+        self._wider = wider
         self.actor, self._teacher, self._rng, self._signs = actor, teacher, rng, signs
         mirror = actor.mirror(signs) if isinstance(actor, StochasticActor) else NO_MIRROR
-        self._adam = new_adam(actor.body.layers, mirror=mirror)
+        whiten = actor.body.layers.layout[:, 1].max() <= MOST_WHITENED
+        self._adam = new_adam(actor.body.layers, whiten, mirror)
         self._dataset: list[tuple[Singles, Singles]] = []
 
     @property
@@ -97,13 +111,24 @@ class Student:
         self._dataset.append(self._teacher.collect(actor if self._dataset else None))
         seen, targets = map(np.vstack, zip(*self._dataset, strict=True))
         if len(self._dataset) == 1:
-            actor.normaliser.update(seen, self._signs)
+            self._begin(seen)
         first_rate = LEARNING_RATES[0] / len(self._dataset) ** 0.5
         rates = np.linspace(first_rate, LEARNING_RATES[1], UPDATES)
         batches = self._rng.integers(len(seen), size=(UPDATES, BATCH))
         law = actor.distribution if isinstance(actor, CategoricalActor) else None
         inputs, squashed = actor.normaliser(seen), isinstance(actor, SquashedActor)
         imitate(actor.body, law, squashed, self._adam, inputs, targets, batches, rates)
+
+    def _begin(self, seen: Singles) -> None:
+        normaliser, layers = self.actor.normaliser, self.actor.body.layers.matrices()
+        if not (wider := self._wider):
+            normaliser.update(seen, self._signs)
+            return
+        normaliser.mean[:] = wider.mean
+        normaliser.variance[:] = np.maximum(wider.scale**-2 - MIN_VARIANCE, 0)
+        hidden = [layer.shape[1] for layer in layers[:-1]]
+        for layer, values in zip(layers, pruned(wider, hidden, seen.astype(float)), strict=True):
+            layer[:] = values
 
 
 @vectorised

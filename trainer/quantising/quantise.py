@@ -1,7 +1,8 @@
 """`poise quantise`: round a policy that fits its board, or else distil one that does."""
 
+import dataclasses
 from collections.abc import Iterator
-from dataclasses import dataclass
+from operator import ge
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,12 +36,12 @@ from trainer.quantising.rounding import rounded
 MAX_LOSS = 0.02  # of the rate of success
 ENOUGH_LOSS, ROUGHER = 0.004, 1.15  # it stops trying within this, and this much more RMS duty
 TEST_EPISODES, FINAL_EPISODES = 512, 1024
-ROUNDS, FIRST_TEST, TEST_EVERY = 24, 4, 2
+ROUNDS, FIRST_TEST, TEST_EVERY = 24, 2, 2
 RECURRENT_HISTORY = 3  # the readings that stand in for a recurrent policy's state
 MAX_HISTORY = 4
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class QuantiseResult(Shown):
     policy: Path
     passed: bool
@@ -79,7 +80,8 @@ class _Candidate(NamedTuple):
 
     def replacing(self, original: RigEvaluator) -> RigEvaluator:
         rig = original.rig
-        return IntegerEvaluator.of(self.program(rig), self.spec, rig, original.task)
+        integers = IntegerEvaluator.of(self.program(rig), self.spec, rig, original.task)
+        return dataclasses.replace(integers, coarse_ms=original.coarse_ms)
 
 
 def quantise(
@@ -98,6 +100,7 @@ def quantise(
         best = _Candidate(learned_graph(policy), metadata.spec, designed, distilled=False)
         check_budget(best.program(rig), rig)
     else:
+        original = original.coarsened()
         best = _best(_candidates(policy, rig, delay_ms, seed), original, seed, sink)
 
     seeds = [Stream.EVALUATION, seed]  # other rigs than those that chose it
@@ -147,7 +150,9 @@ def _candidates(policy: Policy, rig: Rig, delay_ms: int, seed: int) -> Iterator[
     spec, hidden = _student_shape(policy, rig, delay_ms, recurrent=len(graph.graph.input) > 1)
     generator = np.random.default_rng(seed)
     actor = new_actor(spaces_of(spec), hidden, generator)
-    student = Student(actor, Demonstrations(policy, spec, rig, rng), generator)
+    is_alike = dense and spec == metadata_of(policy).spec and len(dense.hidden) == len(hidden)
+    wider = dense if dense and is_alike and all(map(ge, dense.hidden, hidden)) else None
+    student = Student(actor, Demonstrations(policy, spec, rig, rng), generator, wider=wider)
     for rounds in range(1, ROUNDS + 1):
         student.update()
         if rounds >= FIRST_TEST and rounds % TEST_EVERY == 0:

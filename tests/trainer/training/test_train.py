@@ -142,7 +142,7 @@ def test_a_damaged_weight_is_not_exported(tmp_path, trained_policy, capsys):
 
 @pytest.mark.usefixtures("small_evaluation")
 def test_the_summary_says_which_test_decided(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(rigs, "TEST_EVERY_ROWS", 1)
+    monkeypatch.setattr(rigs, "TEST_GAP_STEPS", 1)
     monkeypatch.setattr(rigs, "TEST_EPISODES", 8)
     command = ["train", edited_rig(tmp_path, BRIEF).folder, "--out", str(tmp_path)]
     assert main(command) == 0

@@ -29,10 +29,10 @@ from trainer.training.job import Job
 from trainer.training.logs import Row, add_gif
 from trainer.training.runs.run import Run, TrainingResult
 
-# The early stop. Its test costs as much as ten rows, so it waits until training goes well.
-PROMISING_RATE = 0.95
-TEST_EVERY_ROWS = 10
-SELDOM = 4  # times less often if it does not, as exploring may be all that spoils a fine task
+# The early stop. Its test costs as much as a gap's training, so it waits until training goes well.
+PROMISING_RATE = 0.93
+TEST_GAP_STEPS, TEST_GAP_SHARE = 70_000, 0.15  # the second is of the steps so far
+SELDOM_ROWS = 30  # it comes so often anyway, as exploring may be all that spoils a fine task
 TEST_EPISODES, SOLVED_RATE = 512, 0.99
 STILL_SHARE = 0.08  # of a joint's reach: the most spread, for a policy that hands over
 MOST_LOSS = 0.01  # of the rate of success, that handing over may cost
@@ -58,15 +58,19 @@ class RigRun(Run):
             self._hand_over = hand_over_for(env.rigs[0], env.task, env.spec)
 
     def review(self, row: Row, max_steps: int) -> None:
-        rows = len(self.progress.history) + 1
+        progress, rows = self.progress, len(self.progress.history) + 1
         promising = row.get("practice_success_rate", 0.0) >= PROMISING_RATE
         if self.adr:  # it keeps training hard, so that tells little
             promising = self.adr.settled
-        elif rows % (SELDOM * TEST_EVERY_ROWS) == 0 or self._by_return or self.began_well:
+        elif rows % SELDOM_ROWS == 0 or self._by_return or self.began_well:
             promising = True
-        last_chance = self._by_return and self.progress.steps >= max_steps
-        if (rows % TEST_EVERY_ROWS == 0 and promising) or last_chance:
-            self.progress.solved = self.passes_test()
+        last_chance = self._by_return and progress.steps >= max_steps
+        if (
+            promising and progress.steps >= max(progress.test_due_steps, TEST_GAP_STEPS)
+        ) or last_chance:
+            progress.solved = self.passes_test()
+            gap = max(TEST_GAP_STEPS, round(TEST_GAP_SHARE * progress.steps))
+            progress.test_due_steps = progress.steps + gap
 
     def passes_test(self) -> bool:
         passed = all(map(self._passes, self._quick_evaluators(actor_graph(self.learner.deployed))))
@@ -81,7 +85,9 @@ class RigRun(Run):
 
     def _stands_still(self) -> bool:
         """Adds to the words of a test that has passed so far."""
-        if not self._hand_over or not (found := stillness_of(self._quick_evaluators(self._graph())[0])):
+        if not self._hand_over or not (
+            found := stillness_of(self._quick_evaluators(self._graph())[0])
+        ):
             return True  # an LQG that drops the pole will not be exported
         assert self.last_test
         words, still = self.last_test.partition(": ")[2], True
