@@ -28,8 +28,11 @@ from runtime.policy.file import metadata_of
 from runtime.sinks import Sink
 from tests.trainer.brief import BRIEF
 from trainer import train
+from trainer.evaluation.scores import EpisodeResult, Scores
 from trainer.training.checkpoint import Checkpoint, locked
+from trainer.training.job import new_job
 from trainer.training.runs import rigs
+from trainer.training.train import new_run
 from trainer.training.train import train as train_to_sink
 
 UPDATE = 6 * 192 * 8  # the steps in a row of the log, while rollouts are at their shortest
@@ -150,6 +153,18 @@ def test_the_summary_says_which_test_decided(tmp_path, monkeypatch, capsys):
     assert decided in capsys.readouterr().out
     assert main(command) == 2
     assert "pass --resume," in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("small_evaluation")
+def test_what_fails_with_the_model_s_own_step_is_trained_on_with_that(tmp_path, monkeypatch):
+    monkeypatch.setattr(rigs, "TEST_EPISODES", 8)
+    run = new_run(*new_job([edited_rig(tmp_path, BRIEF)], {}), tmp_path, None)
+    assert (run.passes_test(), run._env.coarse_ms) == (True, [20])
+    failed = Scores([EpisodeResult(0.0, 1.0, 0.0, "travel")])
+    monkeypatch.setattr(run, "_final_scores", lambda: failed)
+    assert (run.passes_test(), run._env.coarse_ms) == (False, [None])
+    assert "the model's own time step" in run.last_test
+    assert run.advance(1, lambda: True)["steps"] > 0
 
 
 class Marker:
