@@ -1,4 +1,4 @@
-"""Runs of ACKTR and of the options agent, as they were first written. Never edit the samples."""
+"""Runs of ACKTR, of the options agent and of format 3, as first written. Never edit the samples."""
 
 import shutil
 from pathlib import Path
@@ -12,14 +12,19 @@ from trainer import train
 
 
 @pytest.mark.parametrize(
-    ("algo", "name", "arguments"),
-    [("acktr", "Pendulum-v1", {}), ("options", "poise/Maze-v0", {"size": 5})],
+    ("folder", "name", "arguments"),
+    [
+        ("algorithms/acktr", "Pendulum-v1", {}),
+        ("algorithms/options", "poise/Maze-v0", {"size": 5}),
+        ("8/ppo", "CartPole-v1", {}),
+        ("8/sac", "Pendulum-v1", {}),
+    ],
 )
 def test_a_run_acts_as_its_checkpoint_does_and_resumes(
-    tmp_path, monkeypatch, algo, name, arguments
+    tmp_path, monkeypatch, folder, name, arguments
 ):
     monkeypatch.setattr("trainer.training.runs.gym.FINAL_STEPS", 1)
-    run = shutil.copytree(Path(__file__).with_name("algorithms") / algo, tmp_path / algo)
+    run = shutil.copytree(Path(__file__).parent / folder, tmp_path / "run")
     stored, options = Policy(run), {"resume": True, "progress": False}
     train(name, run, steps=64, **options)  # which has no steps left, and only exports again
     env = gymnasium.make(name, **arguments)

@@ -65,7 +65,7 @@ class Acktr(OnPolicy):
         d_outputs = iter(torch.autograd.grad(results, outputs, drawn, retain_graph=True))
         actor.log_std.gradient[:] = 0.0
 
-        errors, weights = values - samples.returns, -samples.advantages / count
+        errors, weights = values - samples.returns, samples.advantages / np.float32(-count)
         d_heads = actor.gradient(heads, actions, weights, -self.entropy_weight)
         torch.autograd.backward(results, self._on_device(d_heads, errors / count))
 

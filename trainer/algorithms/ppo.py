@@ -94,7 +94,7 @@ class Ppo(OnPolicy):
             rows = np.arange(0, len(samples.actions), self.settings.envs)[:, None] + rows
         states, starts = samples.states[rows], samples.episode_starts[rows]
         encoded = actor.encode(states, first_state, starts, learning=True)
-        batch = Samples(states, *(part[rows.ravel()] for part in samples[1:]))
+        batch = Samples._make([states, *(part[rows.ravel()] for part in samples[1:])])
         batch.features[:] = encoded.features.reshape(rows.size, -1)
         batch.critic_inputs[:, -actor.features :] = batch.features
         once = schedule._replace(orders=np.arange(rows.size)[None], batch_size=rows.size)

@@ -44,7 +44,7 @@ class Collector:
         self, act: Callable[[NDArray[Any], Flags], NDArray[Any]], steps: int | None = None
     ) -> Rollout:
         """`act` takes states and episode starts. The next call overwrites the result."""
-        env, rollout = self._env, Rollout(*(part[:steps] for part in self._rollout))
+        env, rollout = self._env, Rollout._make(part[:steps] for part in self._rollout)
         states, starts, actions, rewards, next_states, terminated, ended = rollout
         for t in range(len(states)):
             states[t], starts[t] = self._state, self._starts

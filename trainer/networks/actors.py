@@ -135,7 +135,7 @@ class GaussianActor(StochasticActor):
     def best(self, heads: Singles) -> Singles:
         return heads.clip(-1.0, 1.0)
 
-    def sample(self, heads: Singles, rng: Generator) -> Singles:
+    def sample(self, heads: Singles, rng: Generator) -> NDArray[Any]:
         return heads + np.exp(self.log_std.values) * rng.standard_normal(heads.shape, np.float32)
 
     def mirrored(self, heads: Indices) -> Indices:

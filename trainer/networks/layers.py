@@ -86,7 +86,7 @@ class Module:
 
     def arrays(self) -> Arrays:
         """Views, by their dotted names."""
-        parts = {}
+        parts: dict[str, Any] = {}
         for name, part in vars(self).items():
             several = isinstance(part, list)
             parts |= {f"{name}.{n}": it for n, it in enumerate(part)} if several else {name: part}

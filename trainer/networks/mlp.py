@@ -4,6 +4,7 @@ The functions are for compiled code. They work on a chunk of samples that fits t
 cache, with a column for each. Here and in their callers, `d_x` is the gradient of the loss by x.
 """
 
+import copy
 import math
 from collections.abc import Sequence
 from itertools import pairwise
@@ -41,7 +42,7 @@ class Mlp(NamedTuple):
         return outputs
 
     def __deepcopy__(self, memo: object) -> "Mlp":
-        return _with_units(Layers(*map(np.copy, self.layers)))
+        return _with_units(copy.deepcopy(self.layers))
 
     @property
     def outputs(self) -> int:

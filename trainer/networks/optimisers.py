@@ -41,7 +41,7 @@ class Adam(NamedTuple):
     def arrays(self) -> Arrays:
         if not len(self.mean):  # as for the log_std of choices
             return {}
-        moments = {"steps": self.steps, "mean": self.mean, "square": self.square}
+        moments: Arrays = {"steps": self.steps, "mean": self.mean, "square": self.square}
         axes, covariances, *_ = self.whitening
         return moments | ({"axes": axes, "covariances": covariances} if len(axes) else {})
 

@@ -21,8 +21,8 @@ def save_arrays(path: Path, tree: dict[str, Any]) -> None:
         arrays[name := str(len(arrays))] = array
         return {ARRAY: name}
 
-    text = np.frombuffer(json.dumps(tree, default=set_aside).encode(), np.uint8)
-    np.savez(buffer := io.BytesIO(), **{TREE: text}, **arrays)
+    arrays[TREE] = np.frombuffer(json.dumps(tree, default=set_aside).encode(), np.uint8)
+    np.savez(buffer := io.BytesIO(), **arrays)
     write_atomically(path, buffer.getvalue())
 
 

@@ -2,38 +2,49 @@
 
 import copy
 
+import numpy as np
 import pytest
 import torch
-from torch import nn
 from torch.distributions import Categorical, Normal, kl_divergence
-from torch.func import functional_call, jacrev
+from torch.func import jacrev
 
 from runtime import BadInput
 from tests.trainer.toys import CATCH, GLIDE
 from trainer import train
 from trainer.algorithms.acktr import Acktr
 from trainer.algorithms.on_policy import Samples
-from trainer.networks.kfac import Kfac, recorded
+from trainer.networks.autograd import Pass
+from trainer.networks.encoders import Window
+from trainer.networks.kfac import Kfac
+from trainer.networks.layers import zero_layers
 from trainer.networks.spaces import Spaces
 from trainer.training.job import new_job
 
 DAMPING, MAX_KL, DRAWS = 0.01, 1e-4, 4000
 
 
-def law_of(actor, states, parameters=None):
-    heads = functional_call(actor.body, parameters or {}, states)
-    return Categorical(logits=heads) if actor.spaces.choices else Normal(heads, actor.log_std.exp())
+def heads_of(actor, states, values):
+    sizes = [layer.size for layer in actor.body.layers.matrices()]
+    for depth, layer in enumerate(values.split(sizes)):
+        layer = layer.view(states.shape[1] + 1, -1)
+        states = (states.relu() if depth else states) @ layer[:-1] + layer[-1]
+    return states
 
 
-def flat(tensors):
-    return torch.cat([each.flatten() for each in tensors])
+def values_of(actor):
+    return torch.tensor(actor.body.layers.values)
+
+
+def law_of(actor, states, values=None):
+    heads = heads_of(actor, states, values_of(actor) if values is None else values)
+    std = torch.tensor(actor.log_std.values).exp()
+    return Categorical(logits=heads) if actor.spaces.choices else Normal(heads, std)
 
 
 def exact_fisher(actor, states):
     """Of the body: J' H J, where H is the distribution's own Fisher matrix by its heads."""
-    parameters = dict(actor.body.named_parameters())
-    jacobians = jacrev(lambda p: functional_call(actor.body, p, states))(parameters)
-    jacobian, law = torch.cat([j.flatten(2) for j in jacobians.values()], 2), law_of(actor, states)
+    jacobian = jacrev(lambda values: heads_of(actor, states, values))(values_of(actor))
+    law = law_of(actor, states)
     if actor.spaces.choices:
         by_heads = law.probs.diag_embed() - law.probs[:, :, None] * law.probs[:, None]
     else:
@@ -55,17 +66,19 @@ def updated(choices, hidden, count):
     keys = {"algo": "acktr", "actor_hidden": hidden, "critic_hidden": [], "entropy_weight": 0.0}
     job, _ = new_job([GLIDE], keys | {"damping": DAMPING, "max_kl": MAX_KL})
     learner = Acktr(job.learning, Spaces((3,), 1 if choices else 2, choices), seed=1)
-    generator, actor, values = learner.generator, learner.actor, learner.optimisers[0].values
-    values += 0.3 * torch.randn(values.shape, generator=generator)
+    generator, actor = torch.Generator().manual_seed(1), learner.actor
+    for values in (actor.log_std.values, actor.body.layers.values):
+        values += 0.3 * torch.randn(values.shape, generator=generator).numpy()
     states = 1 + torch.randn(count, 3, generator=generator)  # so that inputs are correlated
     seen, before = states.repeat(DRAWS // count, 1), copy.deepcopy(actor)
-    with torch.no_grad():
-        actions = even_draws(law_of(actor, states), DRAWS // count).flatten(0, 1)
-    advantages = (actions[:, 0] * seen[:, 0]).float()
+    actions = even_draws(law_of(actor, states), DRAWS // count).flatten(0, 1).float()
+    advantages = actions[:, 0] * seen[:, 0]
     advantages -= advantages.mean()
-    loss = -(advantages * before.log_probability(before.body(seen), actions)).mean()
-    gradient = flat(torch.autograd.grad(loss, before.body.parameters()))
-    learner.improve(Samples(seen, seen, None, actions, None, advantages, torch.ones(DRAWS)))
+    law = law_of(before, seen, values := values_of(before).requires_grad_())
+    logs = law.log_prob(actions[:, 0]) if choices else law.log_prob(actions).sum(1)
+    (gradient,) = torch.autograd.grad(-(advantages * logs).mean(), values)
+    seen, actions, advantages = seen.numpy(), actions.numpy(), advantages.numpy()
+    learner.improve(Samples(seen, seen, seen, None, actions, None, advantages, np.ones(DRAWS, "f")))
     return before, actor, states, gradient
 
 
@@ -78,14 +91,14 @@ def cosine(a, b, metric):
 
 
 def step_between(before, after):
-    return (flat(before.body.parameters()) - flat(after.body.parameters())).detach()
+    return values_of(before) - values_of(after)
 
 
 @pytest.mark.parametrize(("choices", "hidden", "count"), [(3, [4], 1), (0, [4], 1), (0, [], 20)])
 def test_where_the_factors_are_exact_so_is_each_layers_natural_gradient(choices, hidden, count):
     """They are for one state, and for a Gaussian with no hidden layer."""
     before, after, states, gradient = updated(choices, hidden, count)
-    sizes = [layer.weight.numel() + layer.bias.numel() for layer in before.body[::2]]
+    sizes = [layer.size for layer in before.body.layers.matrices()]
     in_layers = torch.block_diag(*(torch.ones(size, size) for size in sizes))
     expected, plain = (
         natural(exact_fisher(before, states) * in_layers, gradient),
@@ -109,16 +122,15 @@ def test_elsewhere_it_gains_most_of_what_the_exact_one_would_and_fills_the_trust
 
 def test_a_convolution_has_the_factors_of_a_linear_layer_at_each_place():
     generator = torch.Generator().manual_seed(0)
-    layer, images = nn.Conv2d(2, 3, 2, stride=2), torch.randn(5, 2, 4, 4, generator=generator)
-    optimiser = Kfac(layer.parameters(), [layer], 1.0, 1.0, DAMPING)
-    with recorded([layer]) as passes:
-        d_outputs = torch.randn(layer(images).shape, generator=generator)
-    optimiser.update_factors(passes, {layer: d_outputs})
+    images, d_outputs = (torch.randn(5, *s, generator=generator) for s in ((2, 4, 4), (3, 2, 2)))
+    optimiser = Kfac([zero_layers([(8, 3)])], 1.0, DAMPING)
+    optimiser.update_factors([Pass(images, None, Window(2, 2, 0))], [d_outputs])
     places = [(row, column) for row in (0, 1) for column in (0, 1)]
     patches = torch.cat([images[:, :, 2 * r : 2 * r + 2, 2 * c : 2 * c + 2] for r, c in places])
     x = torch.cat([patches.flatten(1), torch.ones(20, 1)], 1)
     d = torch.cat([d_outputs[:, :, row, column] for row, column in places])
-    torch.testing.assert_close(optimiser.stored()["state"], [[x.T @ x / 20, d.T @ d / 5]])
+    factors = [torch.tensor(optimiser.arrays()[name]) for name in ("0.inputs", "0.outputs")]
+    torch.testing.assert_close(factors, [x.T @ x / 20, d.T @ d / 5])
 
 
 def test_it_takes_images_and_refuses_what_is_for_adam(tmp_path):

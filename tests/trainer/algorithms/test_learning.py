@@ -14,6 +14,8 @@ from tests.trainer.toys import CATCH, CORRIDOR, GLIDE, RECALL
 from trainer import train
 from trainer.envs.gym import GymVecEnv
 from trainer.experience.rollout import Collector
+from trainer.networks import autograd
+from trainer.training.archive import load_arrays
 from trainer.training.checkpoint import Checkpoint
 from trainer.training.job import new_job
 
@@ -61,7 +63,7 @@ def test_it_learns(tmp_path, case):
 )
 def test_it_resumes_after_kill_9(tmp_path, case):
     task, settings, *_ = CASES[case]
-    context = multiprocessing.get_context("forkserver")  # which imports torch only once
+    context = multiprocessing.get_context("forkserver")  # which imports the trainer only once
     context.set_forkserver_preload(["trainer.training.train"])
     options = {"settings": settings | {"steps": 10**9}, "progress": False}
     process = context.Process(target=train, args=(task, tmp_path), kwargs=options)
@@ -76,41 +78,49 @@ def test_it_resumes_after_kill_9(tmp_path, case):
     before, steps = stored_in(tmp_path), Checkpoint(tmp_path / "checkpoint.pt").progress.steps
 
     assert train(task, tmp_path, steps=steps, resume=True, progress=False).steps == steps
-    torch.testing.assert_close(stored_in(tmp_path), before, rtol=0, atol=0)
+    np.testing.assert_equal(stored_in(tmp_path), before)
     later = train(task, tmp_path, steps=steps + 1, resume=True, progress=False).steps
     rows = csv.DictReader((tmp_path / "progress.csv").read_text().splitlines())
     assert [int(row["steps"]) for row in rows][-2:] == [steps, later]
 
 
 def stored_in(folder):
-    stored = torch.load(folder / "checkpoint.pt", weights_only=True)
-    moments = [each["state"] for each in stored["optimisers"]]
-    return stored["weights"], moments, stored["generator"], stored.get("replay", [])
+    stored = load_arrays((folder / "checkpoint.pt").read_bytes())
+    return stored["weights"], stored["optimisers"], stored["generator"], stored.get("replay", [])
 
 
 class Imaginary(TorchFunctionMode):
     """Lets the meta device stand in for a GPU: it refuses mixed tensors, but has no numbers."""
 
+    fetches = 0
+
     def __torch_function__(self, function, types, args=(), kwargs=None):
-        if args and isinstance(args[0], torch.Tensor) and args[0].is_meta:
-            if function is torch.Tensor.cpu:
-                return torch.zeros(args[0].shape, dtype=args[0].dtype)
-            if function in (torch.Tensor.item, torch.Tensor.__int__):
-                return 1
+        if function is torch.Tensor.cpu and args[0].is_meta:
+            self.fetches += 1
+            return torch.zeros(args[0].shape, dtype=args[0].dtype)
         return function(*args, **kwargs or {})
 
 
 @pytest.mark.parametrize(
-    "case", ["ppo", "ppo on pixels", "acktr", "lstm", "sac", "dqn, dueling and prioritised"]
+    ("task", "settings"),
+    [
+        (CATCH, {"batches": 1}),
+        (CATCH, {"algo": "acktr"}),
+        (CATCH, {"algo": "dqn", "batches": 1, "replay_size": 100}),
+        (RECALL, {"memory": "lstm", "batches": 1}),
+        (RECALL, {"memory": "gru", "batches": 1}),
+        ("poise/Maze-v0", {"algo": "options", "batches": 1, "arguments": {"size": 5}}),
+    ],
 )
-def test_no_tensor_is_left_off_the_device(case):
-    task, settings, *_ = CASES[case]
-    job, _ = new_job(
-        [task], settings | {"rollout_steps": 2} | ({"batches": 1} if "batches" in settings else {})
-    )
-    env = GymVecEnv(job.environment, job.learning.envs, np.random.default_rng(0))
-    with Imaginary():
+def test_no_tensor_is_left_off_the_device(monkeypatch, task, settings):
+    job, _ = new_job([task], settings | {"rollout_steps": 2, "envs": 2})
+    env = GymVecEnv(job.environment, 2, np.random.default_rng(0))
+    # A mode doesn't reach into `backward`, where gradients are fetched.
+    gradients = []
+    monkeypatch.setattr(autograd, "_add_to", lambda gradient, leaf: gradients.append(leaf.grad))
+    with Imaginary() as device:
         learner = job.algorithm.learner(job.learning, env.spaces, 0, "meta")
         learner.steps = 10_000
-        metrics = learner.update(Collector(env, 2).collect(learner.explore))
-    assert metrics["value_loss"].is_meta
+        learner.update(Collector(env, 2).collect(learner.explore))
+    assert device.fetches
+    assert {gradient.device.type for gradient in gradients} == {"meta"}

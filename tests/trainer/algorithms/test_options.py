@@ -17,6 +17,7 @@ from trainer.envs.space_adapter import SpaceAdapter
 from trainer.evaluation.tree_video import options_of
 from trainer.exporting.option_tree import PATIENCE, tree_of
 from trainer.networks.planner import BALANCE, Planner
+from trainer.networks.planning import Planning
 from trainer.training.job import new_job
 
 MAZE = "poise/Maze-v0"
@@ -59,17 +60,17 @@ def test_its_graph_finds_the_cheapest_tree_and_plans_around_a_leaf_that_failed()
         env.reset(seed=3)[0][None],
     )
     shape = {"sight": 1, "reach": 9, "waypoints": 15, "depth": 3, "discount": 0.8}
-    planner = Planner(adapter.spaces, [8], torch.Generator().manual_seed(0), **shape)
-    session = new_session(adapter.graph(planner.requires_grad_(False)).SerializeToString())
+    planner = Planner(adapter.spaces, [8], np.random.default_rng(0), **shape)
+    session = new_session(adapter.graph(planner).SerializeToString())
     state, trees = np.zeros((1, session.get_inputs()[1].shape[1]), np.float32), []
     for _ in range(PATIENCE * planner.reach + 2):  # in which the agent gets nowhere
         state = session.run(None, {"obs": np.float32(grid), "state": state})[1]
         trees.append(tree_of(state[0]))
 
-    grids, cells = torch.tensor(grid), trees[0].cells
-    start, goal = (int(planner.cell_of(grids, plane)) for plane in (-2, -1))
-    allowed = [start, goal, *planner.proposals(grids)[0].topk(15).indices.tolist()]
-    costs = cheapest = planner.leaf_costs(grids, torch.tensor([allowed]))[0]
+    grids, cells, planning = torch.tensor(grid), trees[0].cells, Planning(planner)
+    start, goal = (int(planning.cell_of(grids, plane)) for plane in (-2, -1))
+    allowed = [start, goal, *planning.proposals(grids)[0].topk(15).indices.tolist()]
+    costs = cheapest = planning.leaf_costs(grids, torch.tensor([allowed]))[0]
     for _ in range(planner.depth):
         cheapest = (cheapest[:, :, None] + cheapest).amin(1)
     path = list(map(allowed.index, cells))

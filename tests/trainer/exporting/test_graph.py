@@ -1,7 +1,6 @@
 import numpy as np
 import onnx
 import pytest
-import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 
 from runtime import BadInput
@@ -33,37 +32,35 @@ def image(*shape):
         (Box(0, 2, (6, 6), np.uint8), Box(-0.1, 3.1, (8,), np.float64), None),
     ],
 )
-@torch.no_grad()
 def test_the_graph_acts_as_training_did(observed, acted, kind):
-    adapter, generator = SpaceAdapter(observed, acted), torch.Generator().manual_seed(0)
+    adapter, rng = SpaceAdapter(observed, acted), np.random.default_rng(0)
     if kind == "squashed":
-        actor = SquashedActor(adapter.spaces, (16,), generator)
+        actor = SquashedActor(adapter.spaces, (16,), rng)
     else:
-        actor = new_actor(adapter.spaces, (16,), generator, kind and (kind, 8))
-    for tensor in (*actor.parameters(), actor.normaliser.mean):
-        tensor += (0.01 if actor.cnn else 0.2) * torch.randn(tensor.shape, generator=generator)
+        actor = new_actor(adapter.spaces, (16,), rng, kind and (kind, 8))
+    for name, array in actor.arrays().items():
+        if not name.endswith(("variance", "count")):
+            array += (0.01 if actor.cnn else 0.2) * rng.standard_normal(array.shape)
     graph = adapter.graph(actor)
     onnx.checker.check_model(graph, full_check=True)
     network, seen = Network(graph.SerializeToString()), []
-    state = torch.zeros(16, actor.rnn.state_size if actor.rnn else 0)
+    state = np.zeros((16, actor.rnn.state_size if actor.rnn else 0), np.float32)
     observed.seed(0)
     for _ in range(4):
         batch = np.array([observed.sample() for _ in range(16)])
-        features = actor.encode(torch.from_numpy(adapter.observations(batch)))
-        if actor.rnn:
-            features = actor.with_rnn_output(features, state := actor.rnn(features, state))
-        expected = adapter.actions(actor.best(actor.body(features)).numpy())
+        encoded = actor.encode(adapter.observations(batch)[None], state, np.zeros((1, 16), bool))
+        state = encoded.rnn_states[0] if actor.rnn else state
+        expected = adapter.actions(actor.best(actor.body(encoded.features[0])))
         seen.append(actions := network(batch))
         assert actions == pytest.approx(expected, abs=1e-4)
         assert all(action in acted for action in actions)
     assert np.ptp(seen, axis=(0, 1)).max() > 0.01
 
 
-@torch.no_grad()
 def test_a_saturated_action_stays_within_bounds_of_float64():
     adapter = SpaceAdapter(VECTOR, Box(-0.1, 0.1, (2,), np.float64))
-    actor = new_actor(adapter.spaces, (), torch.Generator())
-    actor.body[0].bias[:] = torch.tensor([-9, 9])
+    actor = new_actor(adapter.spaces, (), np.random.default_rng(0))
+    actor.body.layers.matrices()[0][-1] = -9, 9
     actions = Network(adapter.graph(actor).SerializeToString())(np.zeros((1, 4)))
     assert 0.0999999 < np.abs(actions.astype(float)).max() <= 0.1
 

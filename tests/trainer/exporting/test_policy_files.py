@@ -3,29 +3,29 @@ import json
 import numpy as np
 import onnx
 import pytest
-import torch
 
 from runtime import Policy
 from trainer.networks.actors import GaussianActor
 from trainer.networks.spaces import Spaces
+from trainer.training.checkpoint import Checkpoint
 
 
 @pytest.fixture(scope="module")
 def actor(trained_policy):
-    weights = torch.load(trained_policy.with_name("checkpoint.pt"), weights_only=True)["weights"]
-    actor = GaussianActor(Spaces((7,), 1), (32, 32), torch.Generator()).requires_grad_(False)
-    actor.load_state_dict({name: weights[f"deployed.{name}"] for name in actor.state_dict()})
+    weights = Checkpoint(trained_policy.with_name("checkpoint.pt")).weights
+    actor = GaussianActor(Spaces((7,), 1), (32, 32), np.random.default_rng(0))
+    actor.load({name: weights[f"deployed.{name}"] for name in actor.arrays()})
     return actor
 
 
 @pytest.mark.parametrize("scale", [0.0, 1e-30, 0.01, 1.0, 10.0, 1e6, 1e37, "mixed"])
-def test_onnx_matches_torch(trained_policy, actor, scale):
+def test_onnx_matches_the_actor(trained_policy, actor, scale):
     rng = np.random.default_rng(0)
     observations = rng.normal(size=(20_000, 7))
     if scale == "mixed":
         scale = rng.choice([0, 0.1, 1, 100, 1e30, np.inf], observations.shape)
     observations = (observations * scale).astype(np.float32)
-    expected = actor(torch.from_numpy(observations)).numpy()
+    expected = actor(observations)
     assert np.abs(Policy(trained_policy).act(observations) - expected).max() <= 1e-5
     assert np.abs(expected).max() <= 1
 

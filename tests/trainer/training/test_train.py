@@ -8,7 +8,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import sim
@@ -26,6 +25,7 @@ from runtime.cli import main
 from runtime.policy.compatibility import setpoints_for
 from runtime.policy.file import metadata_of
 from runtime.sinks import Sink
+from tests.released.results import TESTS
 from tests.trainer.brief import BRIEF
 from trainer import train
 from trainer.training.checkpoint import Checkpoint, locked
@@ -129,11 +129,12 @@ def test_a_full_disk_is_named_and_the_run_can_be_tried_again(tmp_path, briefly, 
     assert briefly(tmp_path).steps == UPDATE
 
 
-def test_a_damaged_weight_is_not_exported(tmp_path, trained_policy, capsys):
-    path = trained_policy.with_name("checkpoint.pt")
+@pytest.mark.parametrize("run", ["3/run", "8/sac"])
+def test_a_damaged_weight_is_not_exported(tmp_path, run, capsys):
+    path = TESTS / "stored" / run / "checkpoint.pt"
     data = bytearray(path.read_bytes())
-    weights = max(torch.load(path)["weights"].values(), key=torch.numel)
-    data[data.index(weights.numpy().tobytes(order="A")) + 2] ^= 0x40
+    biases = Checkpoint(path).weights["actor.body.0"][-1]
+    data[data.index(biases.tobytes()) + 2] ^= 0x40
     (tmp_path / "checkpoint.pt").write_bytes(data)
     assert main(["export", str(tmp_path), "--out", str(tmp_path / "p.onnx")]) == 2
     assert "is damaged" in capsys.readouterr().err

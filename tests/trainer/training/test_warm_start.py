@@ -1,5 +1,5 @@
+import numpy as np
 import pytest
-import torch
 
 from tests.runtime.rig.test_identified import identified
 from trainer import train
@@ -22,4 +22,4 @@ def test_on_an_identified_rig_it_keeps_its_networks_and_the_users_settings_but_b
     assert old.whiten is True
     assert new.whiten is False
     assert new == new_job([rig], chosen)[0].learning
-    torch.testing.assert_close(*(torch.load(path)["weights"] for path in paths))
+    np.testing.assert_equal(*(Checkpoint(path).weights for path in paths))
