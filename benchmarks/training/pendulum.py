@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 
 import gymnasium
@@ -25,13 +26,9 @@ from trainer.training.train import new_run
 
 NAME, GOAL, SEEDS = "Pendulum-v1", -200, range(5)
 SCREENING, EPISODES, TEST_EVERY_STEPS, MOST_STEPS = 5, 50, 250, 30_000
-# That is the RL Zoo's learning rate. Each trainer also has smaller networks, tuned for this task.
+# That is the RL Zoo's learning rate. It is also tried with smaller networks, tuned for this task.
 ZOO = {"learning_rate": 1e-3}
 SMALL = {"learning_rate": 3e-3, "tau": 0.02, "policy_kwargs": {"net_arch": [64, 64]}}
-OUR_SMALL = {
-    "actor_hidden": (64, 64), "critic_hidden": (64, 64), "learning_rate": 3e-3,
-    "target_share": 0.03, "warm_up_steps": 400,
-}  # fmt: skip
 
 Act = Callable[[np.ndarray], np.ndarray]  # a batch of observations to actions from -1 to 1
 Training = Iterator[tuple[int, Act]]  # after each round: the steps so far, and the policy
@@ -41,8 +38,8 @@ def rescaled() -> gymnasium.Env:
     return gymnasium.wrappers.RescaleAction(gymnasium.make(NAME), np.float32(-1), np.float32(1))
 
 
-def poise(seed: int, **keys: object) -> Training:
-    keys |= {"algo": "sac", "seed": seed}
+def poise(seed: int) -> Training:
+    keys = {"algo": "sac", "seed": seed}
     with closing(new_run(*new_job([NAME], keys), Path(), None)) as run:
         run.review, run.ROW_STEPS = lambda row, max_steps: None, TEST_EVERY_STEPS
         while True:
@@ -103,7 +100,6 @@ def time_to_goal(training: Training) -> tuple[float, int]:
 def main() -> None:
     trainers = {
         "Poise": poise,
-        "Poise, small": lambda seed: poise(seed, **OUR_SMALL),
         "Stable-Baselines3, the RL Zoo's": lambda seed: stable_baselines(seed, **ZOO),
         "Stable-Baselines3, small": lambda seed: stable_baselines(seed, **SMALL),
     }
@@ -112,7 +108,7 @@ def main() -> None:
     print_heading("Trainer", "Seconds, by seed", "Median", "Steps", "Times Poise's")
     ours_s = None
     for name, trainer in trainers.items():
-        next(trainer(0))  # so that no import is timed
+        list(islice(trainer(0), 3))  # so that no import or compiling is timed
         seconds, steps = zip(*(time_to_goal(trainer(seed)) for seed in SEEDS), strict=True)
         median_s = statistics.median(seconds)
         ours_s, each = ours_s or median_s, ", ".join(f"{s:.1f}" for s in seconds)

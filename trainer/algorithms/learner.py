@@ -24,6 +24,7 @@ from trainer.networks.products import Singles
 from trainer.networks.spaces import Spaces
 
 SHORTEST_ROLLOUT = 8
+SMALL_OBSERVATION, SMALL_ACTION = 8, 2  # the most numbers in those of a small task
 
 Count = Annotated[int, Meta(ge=1, le=1 << 16)]
 Steps = Annotated[int, Meta(ge=1, le=10**12)]
@@ -154,15 +155,19 @@ class Algorithm(NamedTuple):
     images: Preset  # over those for vectors
     recurrent: Preset = EMPTY  # over those for vectors
     quick: Preset = EMPTY  # over those for a rig, unless it is recurrent or they must be gentle
+    small: Preset = EMPTY  # over those for vectors, if there is little to observe and to do
 
     @property
     def keys(self) -> tuple[str, ...]:
         return self.settings.__struct_fields__
 
-    def defaults(self, on_rig: bool, images: bool, rnn: bool, gentle: bool) -> Preset:
+    def defaults(self, on_rig: bool, spaces: Spaces, rnn: bool, gentle: bool) -> Preset:
         if on_rig:
             return self.rig if rnn or gentle else self.rig | self.quick
-        return self.rig | self.vectors | (self.images if images else self.recurrent if rnn else {})
+        if spaces.is_image or rnn:
+            return self.rig | self.vectors | (self.images if spaces.is_image else self.recurrent)
+        small = spaces.observation_shape[0] <= SMALL_OBSERVATION and spaces.outputs <= SMALL_ACTION
+        return self.rig | self.vectors | (self.small if small else {})
 
 
 class PolyakAverage:

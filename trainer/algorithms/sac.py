@@ -227,4 +227,10 @@ ALGORITHM = Algorithm(
         "batches": 4, "batch_size": 64, "span_steps": 3, "replay_size": 50_000,
         "learning_rate": 3e-4,
     },
+    # Few dimensions are soon covered, by narrow networks that bear quicker rates.
+    small={
+        "rollout_steps": 8, "batches": 16, "batch_size": 128, "span_steps": 3,
+        "warm_up_steps": 400, "learning_rate": 3e-3, "target_share": 0.03, "averaging": 0.3,
+        "actor_hidden": (64, 64), "critic_hidden": (64, 64),
+    },
 )  # fmt: skip

@@ -31,7 +31,9 @@ from trainer.cli.workflows import SEED, STEPS
 @variant_option
 @click.option("--settings", metavar="FILE.toml", type=PATH, help="Flags win over its keys.")
 @click.option("--set", "assignments", metavar="KEY=VALUE", multiple=True, help="One of those keys.")
-@click.option("--device", metavar="DEVICE", default="cpu", show_default=True, help="For torch.")
+@click.option(
+    "--device", metavar="DEVICE", default="cpu", show_default=True, help="For a CNN or an RNN."
+)
 @click.option("--resume", is_flag=True, help="Go on from the run's checkpoint.")
 @click.option(
     "--from", "start_from", metavar="POLICY", type=PATH, help="Begin as this policy, not at random."
@@ -48,7 +50,7 @@ def train(
     from runtime.rig.loader import load_layers, names_rig
 
     rigs = list(filter(names_rig, sources))
-    for rig in rigs:  # refused before the seconds that torch takes
+    for rig in rigs:  # refused before the seconds that the imports take
         load_layers(rig, calibration=False, identification=False)
     from trainer.progress import TrainingBar
     from trainer.training.options import assigned, given_keys, keys_of, merged

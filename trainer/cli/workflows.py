@@ -23,7 +23,7 @@ def check(rig: str, task: str | None, as_json: bool) -> int:
     """Check in simulation that a rig and its tasks are fit to train on."""
     from runtime.rig import load_rig
 
-    loaded = load_rig(rig)  # before the seconds that importing torch takes
+    loaded = load_rig(rig)  # before the seconds that the imports take
     from trainer.checks.conformance import check_rig
 
     result = check_rig(loaded, task, terminal())

@@ -175,6 +175,8 @@ def serve(answers_descriptor: int) -> None:
 
 def _number(reward: Any) -> float:
     """Rewards computed from an action are often arrays of one."""
+    if isinstance(reward, float):  # as most are, which NumPy would be slow to find
+        return reward
     if np.size(reward) != 1:
         raise ValueError(f"its reward has {np.size(reward)} numbers, where one is needed")
     return float(np.asarray(reward).item())

@@ -79,7 +79,7 @@ class SpaceAdapter:
         if self.spaces.choices:
             return (batch + space.start).astype(space.dtype)
         scaled = self._middle + self._reach * batch
-        return np.clip(scaled, space.low, space.high).astype(space.dtype)
+        return np.minimum(np.maximum(scaled, space.low), space.high).astype(space.dtype)
 
     def graph(self, actor: Actor) -> onnx.ModelProto:
         graph, observed, acted = Graph(), self._observed, self._acted

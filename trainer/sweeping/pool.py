@@ -1,4 +1,4 @@
-"""Workers on this machine. Each serves one call after another, and so imports torch only once."""
+"""Workers on this machine. Each serves one call after another, and so starts up only once."""
 
 import multiprocessing
 import os

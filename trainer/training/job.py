@@ -90,7 +90,7 @@ def new_job(sources: Sources, keys: Keys) -> tuple[Job, list[Rig]]:
         functions = [functions_digest(rig, rig.task(task).functions) for rig in rigs]
     algorithm = algorithm_of(options.algo)
     gentle = any(_needs_gentle_settings(rig, options.task) for rig in rigs)
-    defaults = algorithm.defaults(bool(rigs), spaces.is_image, bool(keys.get("memory")), gentle)
+    defaults = algorithm.defaults(bool(rigs), spaces, bool(keys.get("memory")), gentle)
     settings = picked(defaults | keys, algorithm.settings)
     if "envs" not in keys:
         settings = replace(settings, envs=max(settings.envs, len(sources)))

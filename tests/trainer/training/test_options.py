@@ -87,3 +87,8 @@ KEYS = [
 def test_any_assignments_give_a_job_or_a_refusal(pairs):
     with suppress(BadInput):
         assert new_job([GLIDE], assigned(map("=".join, pairs)))[0].learning.envs >= 1
+
+
+def test_sac_has_narrower_networks_only_where_there_is_little_to_observe_and_to_do():
+    jobs = (new_job([name], {"algo": "sac"})[0] for name in ("Pendulum-v1", "Hopper-v5"))
+    assert [job.learning.critic_hidden for job in jobs] == [(64, 64), (128, 128)]

@@ -24,7 +24,8 @@ def test_each_algorithm_trains_resumes_and_runs_on_a_rig(tmp_path, algo):
 
 def test_a_safety_reset_clears_the_rnn_state(tmp_path, cartpole, monkeypatch):
     rig = edited_rig(tmp_path / "rig", BRIEF)
-    train(rig, tmp_path, steps=1, settings={"memory": "lstm", "envs": 4}, progress=False)
+    idle = {"memory": "lstm", "envs": 4, "learning_rate": 1e-12}  # so that only the shove resets
+    train(rig, tmp_path, steps=1, settings=idle, progress=False)
     policy, blank, call = Policy(tmp_path), [], BoundNetwork.__call__
 
     def noting(network, observations):
