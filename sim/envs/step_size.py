@@ -9,7 +9,7 @@ from sim.envs.starts import draw_starts
 
 RIGS, PLAYED_S, HELD_S = 64, 0.4, 0.08
 QUANTILE = 0.75
-MOST_ERROR = 0.2  # of the difference between two drawn rigs. In quadrature, it adds 2% to that
+MOST_ERROR = 0.25  # of the difference between two drawn rigs. In quadrature, it adds 3% to that
 
 
 def coarse_step_ms(rig: Rig, task: str | None) -> int | None:

@@ -33,7 +33,7 @@ class Mechanism:
             SmoothDynamics(rig) if rig.settings.imu else None,
         )
         self._is_pitch = np.array([joint.is_pitch for joint in joints.values()])
-        # Fitted with the step that training takes, the estimates make up for that step's error.
+        # Fitted with the step that evaluation takes, the estimates make up for that step's error.
         set_timestep(model, rig.settings)
         self.qpos = np.array([model.joint(name).qposadr[0] for name in joints])
         self.dofs = np.array([model.joint(name).dofadr[0] for name in joints])

@@ -213,11 +213,11 @@ ALGORITHM = learner.Algorithm(
         "envs": 128, "rollout_steps": 32, "epochs": 4, "batches": 4, "learning_rate": 2e-3,
         "halving_steps": 300_000, "discount": 0.99, "averaging": 0.1, "entropy_halving_steps": None,
     },
-    # Simulating costs more than learning, so it learns often and hard from short rollouts.
+    # It learns often and hard from short rollouts.
     quick={
         "envs": 192, "rollout_steps": 40, "growing_steps": 500_000, "epochs": 6, "whiten": True,
         "learning_rate": 4.5e-3, "halving_steps": 300_000, "averaging": 0.17, "clip": 0.25,
-        "entropy_weight": 0.015, "first_std": 1.0, "least_std": 0.08, "gae_lambda": 0.98,
+        "entropy_weight": 0.015, "first_std": 1.0, "least_std": 0.08, "gae_lambda": 0.94,
         "horizon_s": 1.4, "practice_s": 3.2,
     },
 )  # fmt: skip

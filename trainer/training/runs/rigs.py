@@ -30,7 +30,7 @@ from trainer.training.logs import Row, add_gif
 from trainer.training.runs.run import Run, TrainingResult
 
 # The early stop. Its test costs as much as a gap's training, so it waits until training goes well.
-PROMISING_RATE = 0.93
+PROMISING_RATE = 0.9
 TEST_GAP_STEPS, TEST_GAP_SHARE = 70_000, 0.15  # the second is of the steps so far
 SELDOM_ROWS = 30  # it comes so often anyway, as exploring may be all that spoils a fine task
 TEST_EPISODES, SOLVED_RATE = 512, 0.99
