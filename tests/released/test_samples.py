@@ -60,6 +60,12 @@ def open_fine_tuning(path, folder):
     assert result["rig_seconds"] == 16
 
 
+def open_learner(path, folder):
+    """It is the learner of that fine-tuning, in a later format."""
+    shutil.copy(path, folder / "stored/3/tuned")
+    open_fine_tuning(path, folder)
+
+
 def open_bringup(path, folder):
     """It gets as far as the checkpoint only if each of the journal's digests still holds."""
     path.with_name("checkpoint.pt").write_text("damaged")
@@ -98,6 +104,7 @@ OPENERS = {
     "2/settings.toml": open_settings,
     "3/tuned/finetune.json": open_fine_tuning,
     "3/tuned/learner.pt": open_fine_tuning,
+    "8/learner.pt": open_learner,
     "3/trial.json": open_trial,
 }
 

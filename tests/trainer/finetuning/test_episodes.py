@@ -33,8 +33,8 @@ def test_observations_are_those_that_the_policy_acted_on(tmp_path, repeat):
     (episode,) = played(tmp_path, policy, rig, virtual_port(rig), 3, setpoints=setpoints)
     rollout = episode.rollout(metadata_of(policy).spec)
     assert len(rollout.actions) == 3 * rig.settings.board.rate_hz // repeat
-    given = policy.act(rollout.states[:, 0].numpy()).clip(-1, 1)
-    assert given == pytest.approx(rollout.actions[:, 0].numpy(), abs=0.003)
+    given = policy.act(rollout.states[:, 0]).clip(-1, 1)
+    assert given == pytest.approx(rollout.actions[:, 0], abs=0.003)
     assert (rollout.next_states[:-1] == rollout.states[1:]).all()
     assert not rollout.terminated.any()
     assert episode.score.total_reward == pytest.approx(rollout.rewards.sum().item(), rel=0.02)
@@ -69,10 +69,10 @@ def test_lost_and_late_ticks_make_no_transitions(tmp_path, cartpole, trained_pol
     # Each is looked up, by its counts, in what the rig really did.
     log, duties, found = Recording(tmp_path / "log.csv"), port.rig.duty_log, 0
     places = np.column_stack([log["cart_m"], np.sin(log["pole_rad"])])
-    commands = ActionMap(spec.outputs)(rollout.actions[:, 0].double().numpy())[:, 0]
+    commands = ActionMap(spec.outputs)(rollout.actions[:, 0].astype(float))[:, 0]
     steps = zip(rollout.states[:, 0], rollout.next_states[:, 0], commands, strict=True)
     for state, after, command in steps:
-        rows = np.flatnonzero((np.abs(places - state[[0, 2]].numpy()) < 1e-5).all(axis=1))
+        rows = np.flatnonzero((np.abs(places - state[[0, 2]]) < 1e-5).all(axis=1))
         sampled = port.rig.sampled_ms.get(
             (log["cart_counts"][rows[0]], log["pole_counts"][rows[0]])
         )
