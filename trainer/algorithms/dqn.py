@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from runtime.config.values import Share
 from runtime.util import BadInput
 from runtime.util.arrays import Flags
-from sim.compiling import vectorised
+from sim.compiling import compiled
 from trainer.algorithms.learner import Algorithm, Metrics, Steps
 from trainer.algorithms.off_policy import OffPolicy, OffPolicySettings
 from trainer.experience.replay_buffer import PrioritisedReplayBuffer, ReplayBuffer, Transitions
@@ -101,7 +101,7 @@ class Dqn(OffPolicy):
         return errors, {"value_loss": loss, "exploration": self.exploration}
 
 
-@vectorised
+@compiled
 def train(
     body: Mlp,
     of_state: Mlp | None,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from runtime.config.values import Positive
-from sim.compiling import vectorised
+from sim.compiling import compiled
 from trainer.algorithms import learner
 from trainer.algorithms.learner import Count, Metrics, Width
 from trainer.algorithms.on_policy import OnPolicy, OnPolicySettings, Samples
@@ -123,7 +123,7 @@ class Ppo(OnPolicy):
         train_critic(body, adam, schedule, samples.critic_inputs, samples.returns, d_inputs)
 
 
-@vectorised
+@compiled
 def train_actor(
     body: Mlp,
     law: Distribution,
@@ -170,7 +170,7 @@ def train_actor(
     return loss / len(features), kl / len(features)
 
 
-@vectorised
+@compiled
 def train_critic(
     body: Mlp, adam: Adam, schedule: Schedule, inputs: Singles, returns: Singles, d_inputs: Singles
 ) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from runtime.config.values import NonNegative, Positive
 from runtime.util import BadInput
 from runtime.util.arrays import Flags
-from sim.compiling import vectorised
+from sim.compiling import compiled
 from trainer.algorithms.learner import Algorithm, Hidden, Metrics
 from trainer.algorithms.off_policy import OffPolicy, OffPolicySettings
 from trainer.experience.replay_buffer import ReplayBuffer, Transitions
@@ -113,7 +113,7 @@ class Sac(OffPolicy):
         return Seen(features, features if self.actor.cnn else self.state_normaliser(states), noise)
 
 
-@vectorised
+@compiled
 def train(
     actor: Mlp,
     critics: Twins,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sim.compiling import vectorised
+from sim.compiling import compiled
 from trainer.networks.products import ONE, ZERO, Indices, Singles
 
 HALF, TWO = np.float32(0.5), np.float32(2)
@@ -23,7 +23,7 @@ class Distribution(NamedTuple):
     sizes: Indices  # each output's choices
 
 
-@vectorised
+@compiled
 def set_log_probabilities(
     law: Distribution, heads: Singles, actions: Singles, rows: Indices, logs: Singles
 ) -> None:
@@ -44,7 +44,7 @@ def set_log_probabilities(
                     logs[column] += heads[first + choice, column]
 
 
-@vectorised
+@compiled
 def set_d_heads(
     law: Distribution,
     heads: Singles,
@@ -87,7 +87,7 @@ def _log_sum_exp(heads: Singles, first: int, size: int, column: int) -> np.float
     return highest + np.log(total)
 
 
-@vectorised
+@compiled
 def draw_squashed(
     heads: Singles, noise: Singles, rows: Indices, actions: Singles, logs: Singles
 ) -> None:
@@ -106,7 +106,7 @@ def draw_squashed(
             logs[column] += TWO * (abs(raw) + np.log(ONE + small)) - HALF * z * z - log_std
 
 
-@vectorised
+@compiled
 def set_squashed_d_heads(
     heads: Singles,
     noise: Singles,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from runtime.util.arrays import Floats
-from sim.compiling import vectorised
+from sim.compiling import compiled
 from trainer.networks.products import Indices, Singles
 
 RELU_GAIN = math.sqrt(2)
@@ -54,27 +54,32 @@ def orthogonal_layers(
 ) -> Layers:
     layers = zero_layers(shapes)
     for each, gain in zip(layers.matrices(), gains, strict=True):
-        weights = each[:-1] if len(each) <= each.shape[1] else each[:-1].T
-        orthonormalise(rows := rng.standard_normal(weights.shape))
-        weights[:] = gain * rows
+        weights = each[:-1] if len(each) > each.shape[1] else each[:-1].T
+        orthonormalise(columns := rng.standard_normal(weights.shape))
+        weights[:] = gain * columns
     return layers
 
 
-@vectorised
-def orthonormalise(rows: Floats) -> None:
-    """By Gram and Schmidt's method, from the last row to the first."""
-    for i in range(len(rows) - 1, -1, -1):
-        row = rows[i]
-        for j in range(len(rows) - 1, i - 1, -1):
-            other, overlap = rows[j], 0.0
-            for k in range(len(row)):
-                overlap += row[k] * other[k]
-            share = overlap if j > i else 1 - 1 / math.sqrt(overlap)
-            for k in range(len(row)):
-                row[k] -= share * other[k]
+@compiled
+def orthonormalise(columns: Floats) -> None:
+    """By Gram and Schmidt's method, from the last column to the first."""
+    overlaps = np.empty(columns.shape[1])
+    for i in range(len(overlaps) - 1, -1, -1):
+        for j in range(i + 1):
+            overlaps[j] = 0.0
+        for k in range(len(columns)):
+            own = columns[k, i]
+            for j in range(i + 1):
+                overlaps[j] += own * columns[k, j]
+        square = overlaps[i]
+        for k in range(len(columns)):
+            share = columns[k, i] / square
+            for j in range(i):
+                columns[k, j] -= share * overlaps[j]
+            columns[k, i] /= math.sqrt(square)
 
 
-@vectorised
+@compiled
 def polyak_update(average: Singles, latest: Singles, share: float) -> None:
     new, kept = np.float32(share), np.float32(1 - share)
     for i in range(len(average)):

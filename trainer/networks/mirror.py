@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sim.compiling import vectorised
+from sim.compiling import compiled
 from trainer.networks.layers import Layers
 from trainer.networks.products import Indices, Singles
 
@@ -37,7 +37,7 @@ def mirror_of(layers: Layers, signs: Singles, mirrored: Callable[[Indices], Indi
     return Mirror(np.abs(whole) - 1, np.sign(whole).astype(np.float32))
 
 
-@vectorised
+@compiled
 def symmetrise(mirror: Mirror, numbers: Singles) -> None:
     """Averages a network's values, or its gradient, with their mirror image."""
     twins, signs = mirror

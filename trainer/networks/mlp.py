@@ -5,23 +5,22 @@ cache, with a column for each. Here and in their callers, `d_x` is the gradient 
 """
 
 import copy
-import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from sim.compiling import vectorised
+from sim.compiling import compiled
 from trainer.networks.layers import RELU_GAIN, Arrays, Layers, matrix, orthogonal_layers
 from trainer.networks.products import (
     LANES,
+    NO_LEAST,
     ZERO,
     Indices,
     Singles,
     add_products,
     multiply,
-    multiply_over,
 )
 
 CHUNK = 256
@@ -82,8 +81,8 @@ def forward(mlp: Mlp, count: int) -> Singles:
     for depth in range(len(layout)):
         first, middle, end = span(layout, depth)
         weights, outputs = matrix(mlp.layers.values, layout, depth), units[middle:end]
-        least = 0.0 if depth < len(layout) - 1 else -math.inf
-        multiply_over(outputs, weights.T, units[first:middle], columns, least)
+        least = 0.0 if depth < len(layout) - 1 else NO_LEAST
+        multiply(outputs, weights.T, units[first:middle], columns, least)
     return units[len(units) - layout[-1, 2] :]
 
 
@@ -111,7 +110,7 @@ def backward_layer(mlp: Mlp, depth: int, count: int, to_weights: bool, to_inputs
         add_products(gradient, units[first:middle], d_outputs, count)
     if to_inputs:
         weights = matrix(mlp.layers.values, layout, depth)
-        multiply(mlp.d_units[first : middle - 1], weights, d_outputs, columns)
+        multiply(mlp.d_units[first : middle - 1], weights, d_outputs, columns, NO_LEAST)
 
 
 def add_d_inputs(mlp: Mlp, d_inputs: Singles, rows: Indices) -> None:
@@ -134,7 +133,7 @@ def _whole_tiles(count: int) -> int:
     return (count + LANES - 1) // LANES * LANES
 
 
-@vectorised
+@compiled
 def _apply(mlp: Mlp, inputs: Singles, every_row: Indices, outputs: Singles) -> None:
     for first in range(0, len(inputs), CHUNK):
         rows = every_row[first : first + CHUNK]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from runtime.util.arrays import Floats
-from sim.compiling import vectorised
+from sim.compiling import compiled
 from trainer.networks.layers import Arrays
 from trainer.networks.products import Singles
 
@@ -51,16 +51,17 @@ class Normaliser:
         return np.ascontiguousarray(x, np.float32).reshape(-1, x.shape[-1])
 
 
-@vectorised
+@compiled
 def _add_moments(batch: Singles, mean: Floats, square: Floats) -> None:
+    each = 1 / len(batch)
     for row in range(len(batch)):
         for i in range(len(mean)):
-            share = batch[row, i] / len(batch)
+            share = each * batch[row, i]
             mean[i] += share
             square[i] += share * batch[row, i]
 
 
-@vectorised
+@compiled
 def _normalise(x: Singles, mean: Singles, scale: Singles, result: Singles) -> None:
     clip = np.float32(CLIP)
     for row in range(len(x)):

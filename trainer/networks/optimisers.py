@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sim.compiling import vectorised
+from sim.compiling import compiled
 from trainer.networks.layers import Arrays, Layers, matrix, orthonormalise, zero_layers
 from trainer.networks.mirror import NO_MIRROR, Mirror, symmetrise
-from trainer.networks.products import ONE, ZERO, Indices, Singles, add_products, multiply
+from trainer.networks.products import NO_LEAST, ONE, ZERO, Indices, Singles, add_products, multiply
 
 EPSILON = 1e-8
 MEAN_DECAY, SQUARE_DECAY, WHITENED_SQUARE_DECAY = 0.9, 0.999, 0.99
@@ -58,13 +58,14 @@ def new_adam(layers: Layers, whiten: bool = False, mirror: Mirror = NO_MIRROR) -
     return Adam(layers, np.zeros(1, np.int64), mean, square, whitening, mirror)
 
 
-@vectorised
+@compiled
 def step(adam: Adam, rate: float, max_norm: float) -> None:
     """Clears the gradient too."""
     (values, gradient, layout), (axes, covariances, squares, rotated) = adam.layers, adam.whitening
     adam.steps[0] += 1
     symmetrise(adam.mirror, gradient)
-    _clip(gradient, max_norm)
+    if max_norm < math.inf:
+        _clip(gradient, max_norm)
     for depth in range(len(squares)):
         its_axes, covariance = matrix(axes, squares, depth), matrix(covariances, squares, depth)
         plain, along = matrix(gradient, layout, depth), matrix(rotated, layout, depth)
@@ -72,17 +73,17 @@ def step(adam: Adam, rate: float, max_norm: float) -> None:
         add_products(covariance, plain, plain, plain.shape[1])
         if adam.steps[0] % STEPS_PER_ROTATION == 1:
             mean = matrix(adam.mean, layout, depth)
-            multiply(along, its_axes.T, mean, plain.shape[1])
+            multiply(along, its_axes.T, mean, plain.shape[1], NO_LEAST)
             _rotate(its_axes, covariance)
-            multiply(mean, its_axes, along, plain.shape[1])
-        multiply(along, its_axes, plain, plain.shape[1])
+            multiply(mean, its_axes, along, plain.shape[1], NO_LEAST)
+        multiply(along, its_axes, plain, plain.shape[1], NO_LEAST)
     if len(squares):
         _to_adam_step(rotated, adam.mean, adam.square, adam.steps[0], rate, WHITENED_SQUARE_DECAY)
     else:
         _to_adam_step(gradient, adam.mean, adam.square, adam.steps[0], rate, SQUARE_DECAY)
     for depth in range(len(squares)):
         plain, along = matrix(gradient, layout, depth), matrix(rotated, layout, depth)
-        multiply(plain, matrix(axes, squares, depth).T, along, plain.shape[1])
+        multiply(plain, matrix(axes, squares, depth).T, along, plain.shape[1], NO_LEAST)
     for i in range(len(values)):
         values[i] -= gradient[i]
         gradient[i] = ZERO
@@ -121,15 +122,18 @@ def _rotate(axes: Singles, covariance: Singles) -> None:
         trace += covariance[i, i]
     if not 0 < trace < math.inf:
         return
-    turned = np.empty((size, size))
+    turned, row = np.empty((size, size)), np.empty(size)
     for _ in range(POWER_ITERATIONS):
         for i in range(size):
             for j in range(size):
-                total = LEAST_VARIANCE * trace * axes[i, j]
-                for k in range(size):
-                    total += np.float64(axes[i, k]) * covariance[j, k]
-                turned[i, j] = total
+                row[j] = LEAST_VARIANCE * trace * axes[i, j]
+            for k in range(size):
+                along = np.float64(axes[i, k])
+                for j in range(size):
+                    row[j] += along * covariance[k, j]
+            for j in range(size):
+                turned[j, i] = row[j]
         orthonormalise(turned)
         for i in range(size):
             for j in range(size):
-                axes[i, j] = turned[i, j]
+                axes[i, j] = turned[j, i]

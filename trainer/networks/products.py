@@ -1,9 +1,10 @@
 """Matrix products of float32, for compiled code to call.
 
 At these sizes BLAS spends much of its time on packing, and its threads may change a sum's order.
+So may a compiler that is free to make its own vectors. The innermost loops are therefore written in
+LLVM's terms, which suit any processor, and a seed gives the same numbers however they are compiled.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,15 @@ from numpy.typing import NDArray
 
 Singles = NDArray[np.float32]
 Indices = NDArray[np.int64]
+NO_LEAST = -np.inf
 ZERO, ONE = np.float32(0), np.float32(1)  # a plain number would make a sum one of float64
-TILE_ROWS, LANES = 4, 16  # of the part of a product that stays in registers
+# A tile is the part of a product that stays in registers. One of `add_products` has a vector of
+# partial sums for each of its numbers, and as many numbers as that vector has.
+TILE_ROWS, LANES, SUM_COLUMNS = 4, 16, 2
+SUM_LANES = TILE_ROWS * SUM_COLUMNS
 
 
-def multiply(c: Singles, a: Singles, b: Singles, columns: int) -> None:
-    multiply_over(c, a, b, columns, -math.inf)
-
-
-def multiply_over(c: Singles, a: Singles, b: Singles, columns: int, least: float) -> None:
+def multiply(c: Singles, a: Singles, b: Singles, columns: int, least: float) -> None:
     """c = max(a @ b, least), in their first columns. The rows of b and c must be contiguous."""
     if columns < LANES:
         for row in range(len(c)):
@@ -35,63 +36,107 @@ def multiply_over(c: Singles, a: Singles, b: Singles, columns: int, least: float
         return
     for column in range(0, columns, LANES):
         for row in range(0, len(c), TILE_ROWS):
-            _tile(c, a, b, row, min(column, columns - LANES), least)
+            _multiply_tile(c, a, b, row, min(column, columns - LANES), least)
 
 
 def add_products(c: Singles, a: Singles, b: Singles, columns: int) -> None:
-    """c += a @ b.T, over their first columns. Eight sums at once share their loads."""
-    for i in range(0, len(a), 4):
-        i1, i2, i3 = min(i + 1, len(a) - 1), min(i + 2, len(a) - 1), min(i + 3, len(a) - 1)
-        for j in range(0, len(b), 2):
-            j1 = min(j + 1, len(b) - 1)
-            p0 = p1 = p2 = p3 = q0 = q1 = q2 = q3 = ZERO
-            for k in range(columns):
-                a0, a1, a2, a3, p, q = a[i, k], a[i1, k], a[i2, k], a[i3, k], b[j, k], b[j1, k]
-                p0, p1, p2, p3 = p0 + a0 * p, p1 + a1 * p, p2 + a2 * p, p3 + a3 * p
-                q0, q1, q2, q3 = q0 + a0 * q, q1 + a1 * q, q2 + a2 * q, q3 + a3 * q
-            # All are read before any is written, as at an edge some are the same.
-            p0, p1, p2, p3 = p0 + c[i, j], p1 + c[i1, j], p2 + c[i2, j], p3 + c[i3, j]
-            q0, q1, q2, q3 = q0 + c[i, j1], q1 + c[i1, j1], q2 + c[i2, j1], q3 + c[i3, j1]
-            c[i, j], c[i1, j], c[i2, j], c[i3, j] = p0, p1, p2, p3
-            c[i, j1], c[i1, j1], c[i2, j1], c[i3, j1] = q0, q1, q2, q3
+    """c += a @ b.T, over their first columns. The rows of a and b must be contiguous."""
+    for row in range(0, len(a), TILE_ROWS):
+        for column in range(0, len(b), SUM_COLUMNS):
+            _add_tile(c, a, b, row, column, columns // SUM_LANES)
+    for k in range(columns - columns % SUM_LANES, columns):
+        for row in range(len(a)):
+            for column in range(len(b)):
+                c[row, column] += a[row, k] * b[column, k]
 
 
-def _write_tile(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    """In LLVM's own terms, which suit any processor, as it finds no such vectors in plain loops."""
-    vector, (first_row, column) = ir.VectorType(ir.FloatType(), LANES), arguments[3:5]
-    kinds, index = signature.args, first_row.type
-    c, a, b = (context.make_array(kinds[n])(context, builder, arguments[n]) for n in range(3))
+class _Tile:
+    """Writes the code for one. Its arguments begin with c, a and b, and its row and column."""
 
-    def place(kind: Any, array: Any, *indices: Any) -> Any:
-        return cgutils.get_item_pointer(context, builder, kind, array, indices)
+    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any, lanes: int):
+        self._context, self._builder, self._lanes = context, builder, lanes
+        self._vector = ir.VectorType(ir.FloatType(), lanes)
+        pairs = zip(signature.args[:3], arguments, strict=False)
+        self.arrays = [(kind, context.make_array(kind)(context, builder, it)) for kind, it in pairs]
 
-    def lanes(kind: Any, array: Any, row: Any) -> Any:
-        return builder.bitcast(place(kind, array, row, column), vector.as_pointer())
+    def length(self, array: Any) -> Any:
+        return self._builder.extract_value(array[1].shape, 0)
 
-    def spread(number: Any) -> Any:
-        first = builder.insert_element(vector(None), number, index(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+    def rows(self, array: Any, first: Any, count: int) -> list[Any]:
+        """Past the edge they are all the last, which is then worked out more than once."""
+        builder = self._builder
+        last = builder.sub(self.length(array), first.type(1))
+        rows = [builder.add(first, first.type(n)) for n in range(count)]
+        return [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
 
-    last = builder.sub(builder.extract_value(c.shape, 0), index(1))
-    rows = [builder.add(first_row, index(n)) for n in range(TILE_ROWS)]
-    rows = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
-    sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in rows]
-    with cgutils.for_range(builder, builder.extract_value(b.shape, 0)) as loop:
-        right = builder.load(lanes(kinds[2], b, loop.index), align=4)
+    def number(self, array: Any, *indices: Any) -> Any:
+        return cgutils.get_item_pointer(self._context, self._builder, *array, indices)
+
+    def vector(self, array: Any, *indices: Any) -> Any:
+        return self._builder.bitcast(self.number(array, *indices), self._vector.as_pointer())
+
+    def new_sum(self) -> Any:
+        return cgutils.alloca_once_value(self._builder, self._vector(None))
+
+    def add_product(self, total: Any, left: Any, right: Any) -> None:
+        builder, kind = self._builder, ir.FunctionType(self._vector, [self._vector] * 3)
+        fma = cgutils.get_or_insert_function(
+            builder.module, kind, f"llvm.fmuladd.v{self._lanes}f32"
+        )
+        builder.store(builder.call(fma, [left, right, builder.load(total)]), total)
+
+    def picked(self, one: Any, other: Any, first: int, stride: int) -> Any:
+        """From the lanes of two vectors, end to end."""
+        lanes = [first + stride * n for n in range(self._lanes)]
+        mask = ir.VectorType(ir.IntType(32), self._lanes)(lanes)
+        return self._builder.shuffle_vector(one, other, mask)
+
+    def spread(self, number: Any) -> Any:
+        first = self._builder.insert_element(self._vector(None), number, ir.IntType(32)(0))
+        return self.picked(first, first, 0, 0)
+
+
+def _write_multiply(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    tile = _Tile(context, builder, signature, arguments, LANES)
+    c, a, b = tile.arrays
+    rows, column = tile.rows(c, arguments[3], TILE_ROWS), arguments[4]
+    sums, least = [tile.new_sum() for _ in rows], tile.spread(arguments[5])
+    with cgutils.for_range(builder, tile.length(b)) as loop:
+        right = builder.load(tile.vector(b, loop.index, column), align=4)
         for row, total in zip(rows, sums, strict=True):
-            left = spread(builder.load(place(kinds[1], a, row, loop.index)))
-            term = builder.fmul(left, right, flags=["contract"])
-            builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
-    least = spread(arguments[5])
+            left = builder.load(tile.number(a, row, loop.index))
+            tile.add_product(total, tile.spread(left), right)
     for row, total in zip(rows, map(builder.load, sums), strict=True):
         result = builder.select(builder.fcmp_ordered("<", total, least), least, total)
-        builder.store(result, lanes(kinds[0], c, row), align=4)
+        builder.store(result, tile.vector(c, row, column), align=4)
 
 
-# One tile of `multiply_over`, from that row and column.
-_tile = intrinsic(
-    lambda typing, c, a, b, row, column, least: (
-        types.void(c, a, b, types.intp, types.intp, types.float32),
-        _write_tile,
-    )
-)
+def _write_add(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    tile = _Tile(context, builder, signature, arguments, SUM_LANES)
+    c, a, b = tile.arrays
+    rows, columns = tile.rows(a, arguments[3], TILE_ROWS), tile.rows(b, arguments[4], SUM_COLUMNS)
+    sums = [(row, column, tile.new_sum()) for row in rows for column in columns]
+    with cgutils.for_range(builder, arguments[5]) as loop:
+        k = builder.mul(loop.index, loop.index.type(SUM_LANES))
+        for row, column, total in sums:
+            places = tile.vector(a, row, k), tile.vector(b, column, k)
+            tile.add_product(total, *(builder.load(place, align=4) for place in places))
+    vectors = [builder.load(total) for *_, total in sums]
+    while len(vectors) > 1:  # adding neighbouring lanes leaves each vector's total in one lane
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [builder.fadd(tile.picked(*it, 0, 2), tile.picked(*it, 1, 2)) for it in pairs]
+    places_in_c = [tile.number(c, row, column) for row, column, _ in sums]
+    before = list(map(builder.load, places_in_c))  # all at once, as at an edge some are the same
+    for lane, place in enumerate(places_in_c):
+        total = builder.extract_element(vectors[0], ir.IntType(32)(lane))
+        builder.store(builder.fadd(before[lane], total), place)
+
+
+def _tile_function(write: Any, last: Any) -> Any:
+    """Takes the type of its last argument."""
+    indices = types.intp, types.intp
+    return intrinsic(lambda _, c, a, b, i, j, x: (types.void(c, a, b, *indices, last), write))
+
+
+_multiply_tile = _tile_function(_write_multiply, types.float32)
+_add_tile = _tile_function(_write_add, types.intp)

@@ -15,7 +15,7 @@ from runtime.policy.network import Network
 from runtime.rig import Rig, with_ranges
 from runtime.signals.spec import PolicySpec
 from runtime.util.arrays import Floats
-from sim.compiling import vectorised
+from sim.compiling import compiled
 from sim.envs.batch import RigBatchEnv
 from trainer.designing.hand_over import without_hand_over
 from trainer.evaluation.episodes import RigEvaluator
@@ -106,7 +106,7 @@ class Student:
         imitate(actor.body, law, squashed, self._adam, inputs, targets, batches, rates)
 
 
-@vectorised
+@compiled
 def imitate(
     body: Mlp,
     choices: Distribution | None,
