@@ -15,7 +15,7 @@ from runtime.policy.network import Network
 from runtime.rig import Rig, with_ranges
 from runtime.signals.spec import PolicySpec
 from runtime.util.arrays import Floats
-from sim.compiling import vectorised
+from sim.compiling import compiled
 from sim.envs.batch import RigBatchEnv
 from sim.envs.step_size import coarse_step_ms
 from trainer.designing.hand_over import without_hand_over
@@ -131,7 +131,7 @@ class Student:
             layer[:] = values
 
 
-@vectorised
+@compiled
 def imitate(
     body: Mlp,
     choices: Distribution | None,
