@@ -38,6 +38,11 @@ def test_the_graph_acts_as_training_did(observed, acted, kind):
         actor = SquashedActor(adapter.spaces, (16,), rng)
     else:
         actor = new_actor(adapter.spaces, (16,), rng, kind and (kind, 8))
+    observed.seed(0)
+    if not actor.cnn:  # or bytes would all be clipped to one number
+        actor.normaliser.update(
+            adapter.observations(np.array([observed.sample() for _ in range(50)]))
+        )
     for name, array in actor.arrays().items():
         if not name.endswith(("variance", "count")):
             array += (0.01 if actor.cnn else 0.2) * rng.standard_normal(array.shape)
@@ -45,7 +50,6 @@ def test_the_graph_acts_as_training_did(observed, acted, kind):
     onnx.checker.check_model(graph, full_check=True)
     network, seen = Network(graph.SerializeToString()), []
     state = np.zeros((16, actor.rnn.state_size if actor.rnn else 0), np.float32)
-    observed.seed(0)
     for _ in range(4):
         batch = np.array([observed.sample() for _ in range(16)])
         encoded = actor.encode(adapter.observations(batch)[None], state, np.zeros((1, 16), bool))
