@@ -12,6 +12,7 @@ from sim.virtual.options import parse_options
 from sim.virtual.rig import VirtualRig
 
 WAIT_MS = FRAME_MS = 20
+MOST_LAG_S = 0.5  # that a paced rig makes up, so that it does not race after its port lay unread
 
 
 class VirtualPort:
@@ -32,7 +33,9 @@ class VirtualPort:
             self.rig.step()
             data = self.rig.read()
         if self._started_s is not None:
-            time.sleep(max(0.0, self._started_s + self.now_s() - time.perf_counter()))
+            due_s = time.perf_counter() - self.now_s()
+            self._started_s = max(self._started_s, due_s - MOST_LAG_S)
+            time.sleep(max(0.0, self._started_s - due_s))
         return data
 
     def write(self, data: bytes) -> None:
