@@ -30,7 +30,7 @@ ROUGH = Effort(windows=12, iterations=3)
 SHORTLIST = 3  # of the rough fits, for a quick one
 QUICK_SAMPLES = 6  # in a window, at least: fitting its start uses up two
 # Scores are logarithms of errors, so these are ratios.
-BETTER, GUESSING, REVERSING = 0.03, 0.15, 0.02
+BETTER, GUESSING, REVERSING, HOPELESS = 0.03, 0.15, 0.02, 0.7
 PRIOR_WEIGHT = 0.004
 # Poise measures its link. What is left is the lag of the motor's current and of a belt.
 LAG_S = (-0.003, 0.015)
@@ -71,8 +71,7 @@ class Search:
             first, before = before is None, best
             for j in order:
                 others = self._variations(best, j, with_motors=first and j == order[0])
-                ranked = sorted(others, key=lambda c: self._scored(self._convention(c), ROUGH)[1])
-                for other in ranked[:SHORTLIST]:
+                for other in self._shortlist(others, best):
                     theirs, ours = (self.score(self._convention(c)) for c in (other, best))
                     if theirs < ours - BETTER:
                         best = other
@@ -94,6 +93,15 @@ class Search:
         delays_s = -min(period_s(self._segments), MAX_DELAY_S), MAX_DELAY_S
         prior_std = OWN_ZERO_STD if self._log.own else FOREIGN_ZERO_STD
         return ParameterSpace(self._mechanism, Freedom(self.driven, delays_s, prior_std, unscaled))
+
+    def _shortlist(self, others: list[Choice], best: Choice) -> list[Choice]:
+        """Poise's own log has only its signs in doubt, which a rough fit mostly settles."""
+
+        def rough(choice: Choice) -> float:
+            return self._scored(self._convention(choice), ROUGH)[1]
+
+        hopeless = rough(best) + HOPELESS if self._log.own else np.inf
+        return [other for other in sorted(others, key=rough)[:SHORTLIST] if rough(other) < hopeless]
 
     def _variations(self, choice: Choice, j: int, with_motors: bool) -> list[Choice]:
         """One wrong sign can pass for another, so at first each goes with a motor reversed too."""
