@@ -114,7 +114,9 @@ class _Legs:
         cramped = tripped or robot.tick.state.fault
         robot.clear()
         self.braked_from = max(self.braked_from, abs(speed) * telling)
-        if joint.travel and telling and abs(speed) > jog_speed(joint):
+        # A run that is cut short while it gathers speed would seem to take very long to stop.
+        brisk = abs(speed) > max(jog_speed(joint), self.braked_from / BRISK)
+        if joint.travel and telling and brisk:
             self._learn(estimates.stop_time_s(speed, distance, 0.0 if tripped else late_s))
         if joint.travel and (cramped or abs(robot.position(j)) > 0.9 * joint.reach):
             go_to(robot, j, math.copysign(RUN_UP * joint.reach, robot.position(j)))

@@ -221,6 +221,13 @@ def test_a_furuta_is_measured_against_its_cable_and_keeps_a_short_stop(tmp_path,
     assert hard.now_ms < 150_000
 
 
+def test_a_run_that_is_cut_short_teaches_no_long_stop(tmp_path):
+    """This arm is braked while it gathers speed. With a long stop, it could hardly be recorded."""
+    hard, folder = bench(tmp_path, random_furuta(903), seed=903)
+    assert scripted(hard, "calibrate", folder)[0] == 0
+    assert load_rig(folder).settings.joints["arm"].stop_time_s < 0.2
+
+
 def test_a_free_arm_with_a_coarse_encoder_is_found_as_wired(tmp_path):
     free = {"counts_per_turn = 2048": "counts_per_turn = 480", 'home = "stop"': 'home = "here"'}
     toml = rig_folder(tmp_path, free, template="furuta") / "rig.toml"
