@@ -46,7 +46,7 @@ class Sink:
         """Each one in order, after its reply has gone."""
 
     def on_disconnect(self) -> None:
-        """The motors are off, and the port is closed."""
+        """The motors are off, and no more ticks follow."""
 
     def on_progress(self, values: Mapping[str, float]) -> None:
         """The figures of a long computation so far, such as a row of a learning curve."""

@@ -57,7 +57,10 @@ def _slide_to_ends(calibrator: Calibrator, j: int) -> None:
         rising = not rising
         calibrator.warn(f"{name} met its max switch at the min end; the switches set directions.")
     calibrator.ask("slide", j, to="centre")
+    to_middle = (at_min + at_max) / 2 - robot.tick.counts[j]
     calibrator.learn_sensor(j, reversed=joint.sensor.reversed == rising)
+    turned = robot.joints[j].sensor.reversed != joint.sensor.reversed
+    calibrator.rough_middles[j] = robot.tick.counts[j] + (-to_middle if turned else to_middle)
     adopt_scale(calibrator, j, counts, joint.travel, HAND_TOLERANCE)
 
 

@@ -27,6 +27,7 @@ class Calibrator:
         self.rig, self.calibration = rig, calibration
         self.warnings: list[str] = []
         self.results: dict[tuple[object, ...], Any] = {}
+        self.rough_middles: dict[int, float] = {}  # counts midway between the ends that a hand met
         self.learn({})
 
     def learn(self, changes: dict[str, Any]) -> None:

@@ -14,7 +14,7 @@ from runtime.rig.board_setup import jog_speed
 from runtime.robot.robot import Robot, Tick
 
 SETTLING_S = 0.1
-SHAKES, SHAKE_S = 4, 0.3
+SHAKES, SHAKE_S = (2, 2, 4, 4), 0.3  # rounds of so many moves, until the pole has shown its sign
 STRIDE_S = 0.06
 
 
@@ -75,8 +75,8 @@ def hanging_direction(calibrator: Calibrator, j: int) -> None:
     driven = calibrator.robot.driven[m]
     stride = max(1, round(STRIDE_S * robot.settings.board.rate_hz))
     with robot.tracing() as ticks:
-        for _ in range(3):
-            shake(robot, driven)
+        for times in SHAKES:
+            shake(robot, driven, times)
             hanging = [tick.counts[j] for tick in ticks]
             check_channels(robot.settings, name, max(hanging) - min(hanging))
             links = [[t.counts[k] for t in ticks] for k in robot.settings.links if k != j]
@@ -87,7 +87,7 @@ def hanging_direction(calibrator: Calibrator, j: int) -> None:
     raise RigFault("calibration", name, problem)
 
 
-def shake(robot: Robot, j: int, times: int = SHAKES) -> None:
+def shake(robot: Robot, j: int, times: int) -> None:
     """To and fro about where it stands. The sudden stops are what a hanging joint answers."""
     joint, middle = robot.joints[j], robot.tick.counts[j]
     way = SHAKE_S * jog_speed(joint) * joint.counts_per_unit / 2

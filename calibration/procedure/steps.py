@@ -1,7 +1,7 @@
 """The steps of a calibration. Each makes the moves that it needs, and says what it found."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
@@ -23,6 +23,7 @@ from runtime.motion import homing
 from runtime.motion.jog import go_to, recentre
 from runtime.rig import Settings
 from runtime.rig.board_setup import stop_time_s
+from runtime.robot.robot import Tick
 from runtime.robot.round_trip import SLOW_BRIDGE_REMEDY, RoundTrip, measure_round_trip
 
 LINK_S = 1.5
@@ -154,8 +155,9 @@ def lost_counts(calibrator: Calibrator) -> StepResult:
         hanging.whirl(robot, m)
     for j, (name, joint) in enumerate(robot.settings.joints.items()):
         if joint.hangs:
-            recentre(robot)
-            drift, allowed = _gravity_drift_rad(calibrator, j), MAX_DRIFT_RAD
+            with robot.tracing() as ticks:
+                recentre(robot)
+            drift, allowed = _gravity_drift_rad(calibrator, j, ticks=ticks), MAX_DRIFT_RAD
         elif j in _swept(calibrator) and not joint.steps:  # each of its runs was checked
             drift, allowed = _end_drift(calibrator, j), MAX_DRIFT_SHARE * joint.travel
         else:
@@ -206,8 +208,10 @@ def _directions(calibrator: Calibrator) -> None:
             calibrator.learn_sensor(j, reversed=joint.sensor.reversed)
         else:
             directions.hanging_direction(calibrator, j)
-    for j in _swept(calibrator):  # the slide has left a rough scale, which must not be stored
-        _sweep(calibrator, j)
+    with robot.tracing() as ticks:
+        for j in _swept(calibrator):  # the slide has left a rough scale, which must not be stored
+            _sweep(calibrator, j)
+    homing.zero_under_way(robot, ticks)
 
 
 def _swept(calibrator: Calibrator) -> list[int]:
@@ -223,7 +227,7 @@ def _sweep(calibrator: Calibrator, j: int) -> dict[int, float]:
     """Jogs to both ends, which gives the exact scale and the zero. Returns their counts."""
     robot, joint = calibrator.robot, calibrator.robot.joints[j]
     calibrator.session.confirm()
-    counts = homing.find_ends(robot, j, precisely=True)
+    counts = homing.find_ends(robot, j, precisely=True, middle=calibrator.rough_middles.get(j))
     apart = counts[1] - counts[-1]
     if not 0.7 < (found := apart / joint.counts_per_unit / joint.travel) < 1.4:
         problem = (
@@ -236,9 +240,7 @@ def _sweep(calibrator: Calibrator, j: int) -> dict[int, float]:
         wiring.adopt_steps(calibrator, m, found, RULER_SHARE)
     else:
         by_hand.adopt_scale(calibrator, j, apart, joint.travel, SWEEP_TOLERANCE[joint.unit])
-    robot.set_zero(j, (counts[1] + counts[-1]) / 2)
-    if joint.steps:  # its steps are surer than the ruler, so its ends may be nearer than was said
-        homing.adopt_ends(robot, j, counts)
+    homing.adopt_ends(robot, j, counts)
     go_to(robot, j)
     if m in robot.settings.steppers and not joint.steps:  # its scale rested on the rough one
         wiring.match_sensor(calibrator, m)
@@ -290,11 +292,13 @@ def _lifting_duties(calibrator: Calibrator, m: int) -> tuple[float, float]:
     return backwards, forwards
 
 
-def _gravity_drift_rad(calibrator: Calibrator, j: int, scale_doubt: float = SCALE_DOUBT) -> float:
+def _gravity_drift_rad(
+    calibrator: Calibrator, j: int, scale_doubt: float = SCALE_DOUBT, ticks: Sequence[Tick] = ()
+) -> float:
     """Whole turns since the zero was found multiply any error of the scale, and so correct it."""
     robot, joint = calibrator.robot, calibrator.robot.joints[j]
     hung = (robot.zeros[j] or 0) + joint.hangs_at_rad * joint.counts_per_unit
-    hangs = homing.hanging_count(robot, j)
+    hangs = homing.hanging_count(robot, j, ticks)
     turns = abs(round((hangs - hung) / joint.sensor.scale))
     doubt = 0.0 if is_direct(joint.sensor) else scale_doubt  # its board counts whole turns exactly
     if turns > 1 and abs(abs(hangs - hung) / turns / joint.sensor.scale - 1) < doubt:
@@ -309,6 +313,7 @@ def _end_drift(calibrator: Calibrator, j: int) -> float:
     robot, before = calibrator.robot, _sweep(calibrator, j)
     direction = 1 if robot.position(j) > 0 else -1
     robot.forget_zero(j)
-    counts = homing.find_end(robot, j, direction, precisely=True) - before[direction]
+    expected = before[direction]
+    counts = homing.find_end(robot, j, direction, precisely=True, expected=expected) - expected
     robot.set_zero(j, (before[1] + before[-1]) / 2 + counts)
     return counts / robot.joints[j].counts_per_unit

@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -28,7 +28,11 @@ OUTDATED = (
 
 
 class Session:
-    """A robot, its operator, and the sinks that are given its ticks."""
+    """A robot, its operator, and the sinks that are given its ticks.
+
+    Opening a port resets its board. So one session may `keep_port` open for the next, which is
+    given its robot as the `earlier` one, and need not find the ends again.
+    """
 
     def __init__(
         self,
@@ -37,7 +41,11 @@ class Session:
         sink: Sink = LOG,
         operator: Operator | None = None,
         confirm: bool = False,
+        *,
+        keep_port: bool = False,
+        earlier: Robot | None = None,
     ) -> None:
+        self._keep_port, self._earlier = keep_port, earlier
         self._user = operator or self._usual_operator()
         self.virtual: bool = getattr(port, "virtual", False)  # marks all that is measured on it
         if self.virtual and not isinstance(port, Operator):
@@ -60,14 +68,16 @@ class Session:
 
     @contextmanager
     def connected(self, tolerate: Sequence[Fault] = ()) -> Iterator[Robot]:
-        """Afterwards the motors are off, and the port and the recording are closed."""
+        """Afterwards the motors are off, the recording is closed, and so is a port not kept."""
         fault = None
         self.sink.on_connect(self.rig.settings)
         gc.freeze()  # a full collection of all that torch has loaded would outlast the watchdog
         try:
-            with closing(self._port), ExitStack() as stack:
+            with ExitStack() as stack:
+                if not self._keep_port:
+                    stack.callback(self._port.close)
                 stack.callback(self.robot.stop)
-                self.robot.start(tolerate)
+                self.robot.start(tolerate, self._earlier)
                 if self.robot.outdated:
                     self.sink.on_warning(OUTDATED)
                 try:

@@ -2,17 +2,26 @@
 
 import logging
 import math
+from collections.abc import Sequence
+
+import numpy as np
 
 from firmware_protocol.onboard import motion
 from runtime.faults import STEPPER_STALL, RigFault
 from runtime.motion.jog import go_to, jog, lean, lift, wait_until_calm
-from runtime.motion.swing import LinkCentre, SwingCentre
-from runtime.rig.board_setup import joint_configs
+from runtime.motion.swing import LinkCentre, SwingCentre, centre_under_way
+from runtime.rig.board_setup import jog_speed, joint_configs
 from runtime.robot.operator import Operator
 from runtime.robot.robot import Robot, Tick
 
 SPRINGINESS = 0.03  # of the travel: the most that a belt or a stop gives
 PRECISE_PACE = 0.25
+# A switch is found to within a tick's way. This makes up for meeting the first one briskly.
+EXPECTED_SWITCH_PACE = 0.6
+# A brisk move slows down this far from an end: a time at jog speed, and a share of the travel.
+SLOWING_S, DOUBT_SHARE = 0.15, 0.015
+# At jog speed, the way that shows that each encoder counts. A cart's also shows its pole's zero.
+PROVING_S = {"m": 1.0, "rad": 0.3}
 SETTLING_S = 0.1
 ALOFT_SINE = 0.1  # no bearing that lets a pole be balanced is so stiff
 MOST_TRAVELS = 1.5
@@ -43,15 +52,17 @@ def home(robot: Robot, operator: Operator, by_hand: bool = False) -> None:
     swept = [j for j, how in homes.items() if how in ("switch", "stop") and j not in placed]
     if afresh:
         robot.forget_spans()
-    for j in swept:
-        if robot.joints[j].reverse_brake:
-            wait_until_calm(robot, j)
-        home_between_ends(robot, j)
+    with robot.tracing() as ticks:
+        for j in swept:
+            if robot.joints[j].reverse_brake:
+                wait_until_calm(robot, j)
+            (resume_between_ends if j in robot.inherited_ends else home_between_ends)(robot, j)
     if swept:
         check_shaken(robot)
+        zero_under_way(robot, ticks)
     hung = any(robot.joints[j].steps for j in placed)  # the operator has seen to that
     for j, how in homes.items():
-        if how == "gravity":
+        if how == "gravity" and robot.zeros[j] is None:
             lifted = j in robot.driven and not by_hand
             if not (lifted or hung) and _only_flickered(robot, j):  # it might be stuck upright
                 robot.ask(operator, "let_hang", joint=robot.names[j])
@@ -116,7 +127,8 @@ def check_ends(robot: Robot) -> None:
         joint, zero, direction = robot.joints[j], robot.zeros[j], 1 if robot.position(j) > 0 else -1
         assert zero is not None
         robot.forget_zero(j)
-        found = find_end(robot, j, direction) - direction * half_counts
+        expected = zero + direction * half_counts
+        found = find_end(robot, j, direction, expected=expected) - direction * half_counts
         slip = abs(found - zero) / joint.counts_per_unit
         if slip > motion.TRAVEL_TOLERANCE_SHARE * joint.travel and not joint.steps:
             problem = (
@@ -127,22 +139,38 @@ def check_ends(robot: Robot) -> None:
         robot.set_zero(j, found, reach_counts)
 
 
-def find_ends(robot: Robot, j: int, precisely: bool = False) -> dict[int, float]:
-    """The count at each end of a joint's travel, by direction, in the order visited."""
+def find_ends(
+    robot: Robot, j: int, precisely: bool = False, middle: float | None = None
+) -> dict[int, float]:
+    """The count at each end of a joint's travel, by direction, in the order visited.
+
+    `middle` is the count midway between them, if that is roughly known.
+    """
     if robot.tick.pressed(j, -1) and robot.tick.pressed(j, 1):
         problem = "both limit switches read as pressed. Check their wires, and normally_closed"
         raise RigFault("homing", robot.names[j], problem)
     # A switch that is pressed already doesn't show where it closes, so it is visited last.
     first = 1 if robot.tick.pressed(j, -1) else -1
-    return {direction: find_end(robot, j, direction, precisely) for direction in (first, -first)}
+    across = first * robot.joints[j].travel * robot.joints[j].counts_per_unit
+    end = find_end(robot, j, first, precisely, None if middle is None else middle + across / 2)
+    return {first: end, -first: find_end(robot, j, -first, precisely, end - across)}
 
 
-def find_end(robot: Robot, j: int, direction: int, precisely: bool = False) -> float:
-    if robot.joints[j].home == "stop":
-        stalled_at = jog(robot, j, direction, lambda tick: False, until_stall=True).counts[j]
+def find_end(
+    robot: Robot, j: int, direction: int, precisely: bool = False, expected: float | None = None
+) -> float:
+    """It goes briskly until it is near the count at which the end is `expected`, if one is."""
+    joint = robot.joints[j]
+    brisk_way = 0.0 if joint.home == "stop" else math.inf  # a switch has room behind it
+    if expected is not None:
+        way = direction * (expected - robot.tick.counts[j]) / joint.counts_per_unit
+        brisk_way = way - SLOWING_S * jog_speed(joint) - DOUBT_SHARE * joint.travel
+    if joint.home == "stop":
+        stalled = jog(robot, j, direction, lambda _: False, until_stall=True, brisk_way=brisk_way)
         leans = precisely and robot.driven.index(j) not in robot.settings.steppers
-        return _leaning_count(robot, j, direction, stalled_at) if leans else stalled_at
-    end = _meet_switch(robot, j, direction)
+        count = stalled.counts[j]
+        return _leaning_count(robot, j, direction, count) if leans else count
+    end = _meet_switch(robot, j, direction, 1.0 if precisely else EXPECTED_SWITCH_PACE, brisk_way)
     if precisely:  # a second time, so slowly that a tick is a short way
         jog(robot, j, -direction, lambda tick: not tick.pressed(j, direction))
         robot.wait(SETTLING_S)
@@ -178,6 +206,16 @@ def home_between_ends(robot: Robot, j: int) -> None:
     go_to(robot, j)
 
 
+def resume_between_ends(robot: Robot, j: int) -> None:
+    """The ends are known from an earlier connection, so a short move to and fro is enough."""
+    adopt_ends(robot, j, robot.inherited_ends.pop(j))
+    joint, start = robot.joints[j], robot.position(j)
+    way = min(PROVING_S[joint.unit] * jog_speed(joint), joint.reach / 2)
+    inwards = -1 if start > 0 else 1
+    jog(robot, j, inwards, lambda _: inwards * (robot.position(j) - start) >= way, brisk_way=way)
+    go_to(robot, j)
+
+
 def adopt_ends(robot: Robot, j: int, ends: dict[int, float]) -> None:
     joint, half_counts = robot.joints[j], (ends[1] - ends[-1]) / 2
     reach_counts = half_counts - (joint.travel / 2 - joint.reach) * joint.counts_per_unit
@@ -185,7 +223,7 @@ def adopt_ends(robot: Robot, j: int, ends: dict[int, float]) -> None:
     robot.ends[j] = half_counts, reach_counts
 
 
-def _meet_switch(robot: Robot, j: int, direction: int, pace: float = 1.0) -> float:
+def _meet_switch(robot: Robot, j: int, direction: int, pace: float, brisk_way: float = 0) -> float:
     joint, name = robot.joints[j], robot.names[j]
     start = before = robot.tick.counts[j]
     end: float = start
@@ -208,7 +246,7 @@ def _meet_switch(robot: Robot, j: int, direction: int, pace: float = 1.0) -> flo
         before, end = count, (before + count) / 2  # the switch closed between two samples
         return tick.pressed(j, direction)
 
-    jog(robot, j, direction, arrived, pace=pace)
+    jog(robot, j, direction, arrived, pace=pace, brisk_way=brisk_way)
     return end
 
 
@@ -217,20 +255,45 @@ def zero_from_gravity(robot: Robot, j: int, by_hand: bool = False) -> float:
     return find(robot, j) - joint.hangs_at_rad * joint.counts_per_unit
 
 
-def hanging_count(robot: Robot, j: int) -> float:
-    """A motor's friction holds its joint short of the vertical, so it is lowered from each side."""
+def zero_under_way(robot: Robot, ticks: Sequence[Tick]) -> None:
+    """Homes a pole that has no zero, if its swing during these moves shows where it hangs."""
+    for j, joint in enumerate(robot.joints):
+        if robot.zeros[j] is None and (hangs := _centre_on_a_cart(robot, j, ticks)) is not None:
+            robot.set_zero(j, hangs - joint.hangs_at_rad * joint.counts_per_unit)
+
+
+def hanging_count(robot: Robot, j: int, ticks: Sequence[Tick] = ()) -> float:
+    """A motor's friction holds its joint short of the vertical, so it is lowered from each side.
+
+    `ticks` are of the latest slow moves, which may show where a pole hangs with no more waiting.
+    """
+    if (centre := _centre_on_a_cart(robot, j, ticks)) is not None:
+        return centre
     before = resting_count(robot, j)
     if j not in robot.driven:
         return before
-    with robot.tracing() as ticks:
+    with robot.tracing() as lifts:
         first = _lowered(robot, j, 1)
         if abs(first - before) > robot.joints[j].sensor.scale / 4:  # it was stuck upright, and fell
             first = _lowered(robot, j, 1)
         second = _lowered(robot, j, -1)
-    furthest = max(abs(tick.counts[j] - ticks[0].counts[j]) for tick in ticks)
+    furthest = max(abs(tick.counts[j] - lifts[0].counts[j]) for tick in lifts)
     if furthest <= robot.joints[j].sensor.FLICKER_COUNTS:
         raise RigFault("stall", robot.names[j])
     return (first + second) / 2
+
+
+def _centre_on_a_cart(robot: Robot, j: int, ticks: Sequence[Tick]) -> float | None:
+    """Only there: on a base that is not level, a pole hangs differently at each angle of an arm."""
+    carts = [d for d in robot.driven if robot.joints[d].slides]
+    if len(robot.joints) != 2 or len(carts) != 1 or not (robot.joints[j].hangs and ticks):
+        return None
+    numbers = [tick.number for tick in ticks]
+    every = np.arange(numbers[0], numbers[-1] + 1)  # the lost ones too
+    cart, pole = (np.interp(every, numbers, [t.counts[k] for t in ticks]) for k in (carts[0], j))
+    counts_per_rad = robot.joints[j].counts_per_unit
+    centre_rad = centre_under_way(cart, pole / counts_per_rad, robot.settings.board.rate_hz)
+    return None if centre_rad is None else centre_rad * counts_per_rad
 
 
 def _lowered(robot: Robot, j: int, direction: int) -> float:

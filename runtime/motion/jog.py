@@ -11,12 +11,13 @@ from runtime.motion.braking import brake
 from runtime.rig.board_setup import LONGEST_JOG_S, jog_speed, motor_configs, stop_time_s
 from runtime.robot.robot import Robot, Tick
 
-SMOOTHING_S = 0.04
+SMOOTHING_S, MEAN_DUTY_S = 0.04, 0.2
 SERVO_S = 0.06  # a time constant that the link's delay leaves stable
 LEAN_S, EASING_DUTY = 0.7, 0.15
 BACKWARDS = "its encoder counts against its motor. Find the directions with `poise calibrate`"
 SWINGING_RAD_S = 1.0
 CALM_PACE, SLOWING_PACE = 1.5, 0.25  # times the jog speed
+BRISK_PACE = 1.25  # just under the board's limit, so even an end in the wrong place is met gently
 
 
 class _SignCheck:
@@ -44,10 +45,12 @@ def jog(
     arrived: Callable[[Tick], bool],
     until_stall: bool = False,
     pace: float = 1.0,
+    brisk_way: float = 0.0,
 ) -> Tick:
     """Moves at `pace` times jog speed until it has `arrived` or, if asked, stalls.
 
-    Leaves the motor off, and returns the last tick under power.
+    It covers the first `brisk_way`, in the joint's unit, at the brisk pace. Leaves the motor off,
+    and returns the last tick under power.
     """
     motor, own = robot.driven.index(joint), robot.joints[joint]
     counts_per_s = jog_speed(own) * own.counts_per_unit
@@ -55,22 +58,33 @@ def jog(
     most, sure = config.creep_duty / FULL_DUTY, min(config.breakaway_duty, config.creep_duty)
     # A light joint must also be held back, against a springy cable or a swinging pole.
     least, damping = (-most, jog_speed(own) / own.reverse_brake) if own.reverse_brake else (0, 0)
-    effort = speed_share = 0.0
+    duty_per_pace = jog_speed(own) / (robot.motors[motor].free_speed or math.inf)
+    brisk, speed_share = brisk_way > 0, 0.0
+    # A brisk move has room ahead, so it need not feel its way up to its speed.
+    effort = robot.motors[motor].dead_bands[direction > 0] + brisk * BRISK_PACE * duty_per_pace
+    mean_duty = effort
     sign_check = _SignCheck(robot.names[joint])
     poles = [j for j, each in enumerate(robot.joints) if each.hangs and until_stall]
     wary_pace = max(1 - motion.SWINGING_SHARE, own.travel / LONGEST_JOG_S / jog_speed(own))
-    last = tick = robot.arm(Mode.CREEP)
+    start = last = tick = robot.arm(Mode.CREEP)
     while not arrived(tick):
         if any(abs(robot.speed(j)) > SWINGING_RAD_S for j in poles):
             pace = min(pace, wary_pace)
+        gone = abs(tick.counts[joint] - start.counts[joint]) / own.counts_per_unit
+        if brisk and gone >= brisk_way:
+            # While the board limits the speed, the effort winds up beyond the duty that is applied.
+            brisk, effort = False, min(effort, mean_duty) - (BRISK_PACE - pace) * duty_per_pace
+        wanted = BRISK_PACE if brisk else pace
         # The duty integrates the speed's error, which finds its way through any dead band.
         elapsed_s = tick.time_s - last.time_s
         moved = direction * (tick.counts[joint] - last.counts[joint]) / counts_per_s
         speed_share += (moved - speed_share * elapsed_s) / max(SMOOTHING_S, elapsed_s)
-        effort += motion.JOG_RAMP_DUTY_PER_S * (pace - speed_share) * elapsed_s
+        effort += motion.JOG_RAMP_DUTY_PER_S * (wanted - speed_share) * elapsed_s
         effort = min(max(effort, least), most)
-        sign_check.update(moved, speed_share, direction * tick.state.duties[motor] >= sure)
-        damped = effort + damping * (pace - direction * robot.speed(joint) / jog_speed(own))
+        applied = direction * tick.state.duties[motor]
+        mean_duty += (applied / FULL_DUTY - mean_duty) * min(elapsed_s / MEAN_DUTY_S, 1.0)
+        sign_check.update(moved, speed_share, applied >= sure)
+        damped = effort + damping * (wanted - direction * robot.speed(joint) / jog_speed(own))
         robot.drive_motor(motor, direction * damped)
         last, tick = tick, robot.read(tolerate=[Fault.STALL] if until_stall else [])
         if tick.state.fault == Fault.STALL:
@@ -123,13 +137,13 @@ def lift(robot: Robot, joint: int, direction: int) -> None:
 def go_to(robot: Robot, joint: int, position: float = 0.0) -> None:
     direction = int(math.copysign(1, position - robot.position(joint)))
     braking_s = motion.STOPPING_SHARE * stop_time_s(robot.settings, robot.names[joint])
-    short = braking_s * jog_speed(robot.joints[joint])
+    short = braking_s * BRISK_PACE * jog_speed(robot.joints[joint])
 
     def arrived(tick: Tick) -> bool:
         return direction * (position - robot.position(joint)) <= short
 
     if not arrived(robot.tick):
-        jog(robot, joint, direction, arrived)
+        jog(robot, joint, direction, arrived, brisk_way=math.inf)
 
 
 def servo_duty(robot: Robot, joint: int, position: float, following_s: float = SERVO_S) -> float:

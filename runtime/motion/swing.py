@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from firmware_protocol.onboard.motion import (
     AGREEMENT_RAD,
     LINK_FILLING_S,
@@ -10,6 +12,11 @@ from firmware_protocol.onboard.motion import (
     QUICKEST_SWING_S,
     REST_S,
 )
+from runtime.util.arrays import Floats
+
+SMOOTHING_S = 0.3  # long enough to take out the counts' steps and a belt's ringing
+WIDEST_RAD = 4.0  # from side to side
+MOST_UNEXPLAINED = 0.2  # of the pole's acceleration
 
 
 class SwingCentre:
@@ -81,3 +88,35 @@ class LinkCentre(SwingCentre):
             self._level, self._level_s = smooth, time_s
         is_level = time_s >= max(self._level_s + REST_S, self._began_s + LINK_FILLING_S)
         return smooth if is_level else None
+
+
+def centre_under_way(cart: Floats, pole_rad: Floats, rate_hz: float) -> float | None:
+    """The angle at which a pole hangs, from its swing on a moving cart, if that shows it clearly.
+
+    It is where gravity gives the pole no acceleration, by a fit of the pendulum's equation. Both
+    paths are evenly sampled, and the cart's may be in any unit.
+    """
+    if len(pole_rad) < REST_S * rate_hz or np.ptp(pole_rad) > WIDEST_RAD:
+        return None
+    middle_rad = float(pole_rad.mean())
+    sine, cosine = np.sin(pole_rad[1:-1] - middle_rad), np.cos(pole_rad[1:-1] - middle_rad)
+    spin = pole_rad[2:] - pole_rad[:-2]
+    signals = np.diff(pole_rad, 2), sine, cosine, np.diff(cart, 2) * cosine, spin
+    window = np.hanning(round(SMOOTHING_S * rate_hz) + 3)
+    rows = np.column_stack([np.convolve(signal, window, "valid") for signal in signals])
+    # Each half must tell the same, which a hand would upset.
+    whole, first, second = (_balance_rad(part) for part in (rows, *np.array_split(rows, 2)))
+    return (
+        middle_rad + whole
+        if math.isfinite(whole) and abs(first - second) <= AGREEMENT_RAD
+        else None
+    )
+
+
+def _balance_rad(rows: Floats) -> float:
+    """Not a number unless the pole swings freely about it. One that is stuck upright does not."""
+    accelerations, terms = rows[:, 0], rows[:, 1:]
+    weights = np.linalg.lstsq(terms, accelerations)[0]
+    unexplained = np.linalg.norm(accelerations - terms @ weights)
+    swings = weights[0] < 0 and unexplained < MOST_UNEXPLAINED * np.linalg.norm(accelerations)
+    return math.atan2(weights[1], -weights[0]) if swings else math.nan

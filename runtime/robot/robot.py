@@ -23,6 +23,7 @@ from firmware_protocol.protocol.messages import (
 from firmware_protocol.reference.board import OF_SENSORS
 from firmware_protocol.reference.braking import LONGEST_BRAKING_MS
 from runtime.devices.actuator import Actuator
+from runtime.devices.encoder import Encoder
 from runtime.faults import STEPPER_STALL, RigFault, fault_name
 from runtime.link.link import ATTEMPTS, Link
 from runtime.link.ports import Port
@@ -66,6 +67,7 @@ class Robot:
         self.driven = settings.driven_indices
         self.zeros: list[int | None] = [None] * len(self.joints)
         self.ends: dict[int, tuple[float, float]] = {}  # counts from zero to an end, and the reach
+        self.inherited_ends: dict[int, dict[int, float]] = {}  # their counts, until it is homed
         self.phase, self.episode = "idle", 0
         self.mode = Mode.CREEP  # in which it was last armed
         self.outdated = False  # its firmware neither reverse-brakes nor dithers
@@ -106,7 +108,21 @@ class Robot:
         """By the board's clock, less the waits for the operator."""
         return self.tick.time_s - self._waited_s
 
-    def start(self, tolerate: Sequence[Fault] = ()) -> None:
+    @property
+    def lasting_ends(self) -> dict[int, dict[int, float]]:
+        """The counts at the ends of each joint that the board goes on measuring with no host.
+
+        A stepper's count means nothing once its driver is let go, and an absolute sensor's starts
+        again with each connection.
+        """
+        return {
+            j: {-1: zero - half_counts, 1: zero + half_counts}
+            for j, (half_counts, _) in self.ends.items()
+            if (zero := self.zeros[j]) is not None and isinstance(self.joints[j].sensor, Encoder)
+        }
+
+    def start(self, tolerate: Sequence[Fault] = (), earlier: "Robot | None" = None) -> None:
+        """The ends that an `earlier` robot found hold if the board has counted on undisturbed."""
         hello = self._link.greet()
         self._boot, self.outdated = hello.boot, hello.protocol < messages.PROTOCOL_VERSION
         self._link.insist(messages.Disarm())  # one that did not reset is as its last host left it
@@ -115,8 +131,12 @@ class Robot:
         self._link.begin_stream()
         if (state := self.read(tolerate=tuple(Fault)).state).fault not in (Fault.NONE, Fault.ESTOP):
             # With no host, this is the only record of why it stopped.
-            earlier = self.fault_of(state)
-            logging.getLogger(__name__).warning("The board held an earlier fault. %s", earlier)
+            held = self.fault_of(state)
+            logging.getLogger(__name__).warning("The board held an earlier fault. %s", held)
+        if earlier and earlier._boot == hello.boot and state.fault == Fault.NONE:
+            ends = earlier.lasting_ends.items()
+            same = {j: e for j, e in ends if earlier.joints[j].sensor == self.joints[j].sensor}
+            self.inherited_ends = same
         self.clear(tolerate)
 
     def configure(self, settings: Settings) -> None:

@@ -157,8 +157,9 @@ class _Runs:
         robot, j, joint = self._robot, self._j, self._joint
         zero = robot.zeros[j] or 0
         robot.forget_zero(j)
-        found = homing.find_end(robot, j, -1) + robot.ends[j][0]
-        robot.set_zero(j, found, robot.ends[j][1])
+        half_counts, reach_counts = robot.ends[j]
+        found = homing.find_end(robot, j, -1, expected=zero - half_counts) + half_counts
+        robot.set_zero(j, found, reach_counts)
         return abs(found - zero) > SLIP_SHARE * joint.travel * joint.counts_per_unit
 
     def _home_again(self) -> None:

@@ -6,13 +6,15 @@ import pytest
 
 from benchmarks.harness.plants.cartpole import random_truth
 from benchmarks.harness.plants.motor import GRAVITY
-from benchmarks.harness.plants.rig import HardRig
+from benchmarks.harness.plants.rig import HardRig, PluggedRig
 from benchmarks.harness.plants.rotary import random_furuta, random_pendulum
 from benchmarks.harness.rigs import NO_SWITCHES, REVERSED, edited_rig, two_motor_rig, virtual_port
 from firmware_protocol.onboard import motion
 from runtime import RigFault, load_rig
 from runtime.motion.homing import home, zero_from_gravity
 from runtime.robot.robot import Robot
+from sim.virtual.options import parse_options
+from sim.virtual.port import VirtualPort
 
 
 def homed(rig, truth=None, options="", start=None, **kwargs):
@@ -74,6 +76,62 @@ def test_it_homes_other_kinds_of_cartpole(tmp_path, edits):
     cart_m, pole_rad = errors(*homed(edited_rig(tmp_path, edits)))
     assert cart_m < 0.006
     assert pole_rad < 0.008
+
+
+def test_a_pole_is_homed_by_the_time_that_its_cart_is(cartpole):
+    robot, _ = homed(cartpole, start=(0.0, math.pi, 0))
+    assert robot.tick.time_s < 7.2
+    assert abs(robot.speed(0)) > 0.02  # it is still braking
+
+
+def test_a_stop_that_is_far_nearer_than_expected_is_met_gently(tmp_path):
+    truth = replace(random_truth(2), cart_reversed=False, pole_reversed=False, motor_reversed=False)
+    hard = HardRig(tmp_path, replace(truth, pulley_m=0.08, pulley_counts=1600, travel_m=0.5))
+    longer = edited_rig(tmp_path / "longer", NO_SWITCHES)
+    robot = Robot(longer.settings, port := hard.replug())
+    robot.start()
+    with pytest.raises(RigFault, match="apart"):
+        home(robot, port)
+    assert 0.15 < hard.plant.hardest_impact_m_s < 0.26
+
+
+def homed_again(rig, meanwhile):
+    """Gives the robot of a second connection, on a port that was not closed."""
+    virtual = PluggedRig(rig, 0)
+    earlier = Robot(rig.settings, port := VirtualPort(virtual))
+    earlier.start()
+    home(earlier, port)
+    earlier.stop()
+    for fault in parse_options(meanwhile, rig.settings).faults:
+        virtual.inject(fault)
+    for _ in range(3000):
+        virtual.step()
+    virtual._estop_open = False
+    robot = Robot(rig.settings, port)
+    robot.start(earlier=earlier)
+    with robot.tracing() as ticks:
+        home(robot, port)
+    robot.wait(0.5)
+    return robot, virtual, np.ptp([tick.counts[0] for tick in ticks]) / 20_000
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "visits_ends"),
+    [("", False), ("shove=cart", False), ("reboot", True), ("estop", True)],
+)
+def test_ends_are_inherited_only_from_a_board_that_counted_on(cartpole, meanwhile, visits_ends):
+    robot, virtual, covered_m = homed_again(cartpole, meanwhile)
+    assert (covered_m > 0.7) == visits_ends
+    assert errors(robot, virtual)[0] < 0.003
+    assert abs(robot.position(0)) < 0.03
+    assert robot.ends[0][0] == pytest.approx(0.385 * 20_000, rel=0.01)
+
+
+@pytest.mark.parametrize(("dead", "fault"), [("cart", "stall"), ("pole", "frozen_encoder")])
+def test_an_encoder_that_died_since_the_ends_were_found_stops_homing(cartpole, dead, fault):
+    with pytest.raises(RigFault) as stopped:
+        homed_again(cartpole, f"freeze={dead}")
+    assert stopped.value.name == fault
 
 
 def test_it_homes_a_rig_with_two_motors(tmp_path):
