@@ -20,6 +20,7 @@ from runtime.motion.braking import opposing_duty
 from runtime.motion.jog import go_to
 from runtime.motion.pole_response import calm_pole, pole_of, pole_terms
 from runtime.motion.recovery import DOUBTFUL, halt, recover
+from runtime.rig import Settings
 from runtime.rig.board_setup import top_speed
 from runtime.rig.loader import load_layers
 from runtime.robot.envelope import LIGHT_ARM_SHARE, SafetyEnvelope
@@ -30,6 +31,7 @@ from runtime.ui.html import Shown
 from runtime.util import BadInput
 
 USUAL_S, MAX_RECORD_S = 20.0, 3600
+ONE_POLE_S = 12.0  # a fit of one motor and one pole gains nothing from more
 HOLD_S = (0.04, 0.4)  # drawn evenly in the logarithm, so that every time scale is excited
 REST_SHARE = 0.12  # of the steps: braking, and the free swing, show the friction
 WARM_UP_S = SHAKEN_WITHIN_S = 3.0
@@ -198,6 +200,12 @@ def record(
     with session.connected():
         resets = record_on(session, out, seconds or USUAL_S)
     return RecordResult(out, resets, session.rig_s)
+
+
+def enough_s(settings: Settings) -> float:
+    """The shortest recording that gives as good a fit as a long one."""
+    one_pole = len(settings.joints) == 2 and pole_of(settings) is not None
+    return ONE_POLE_S if one_pole else USUAL_S
 
 
 def record_on(session: Session, out: Path, seconds: float = USUAL_S) -> list[str]:

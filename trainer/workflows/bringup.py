@@ -2,14 +2,14 @@
 
 import hashlib
 import tomllib
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgspec
 
-from calibration.excitation import record_on
+from calibration.excitation import enough_s, record_on
 from calibration.identification.identify import identify
 from calibration.measurements.slips import has_slipped
 from calibration.procedure.adjustments import (
@@ -24,7 +24,7 @@ from runtime.control.episode import LOST_STEPS, RunResult
 from runtime.control.run import PolicyRun
 from runtime.control.session import Session
 from runtime.faults import RigFault
-from runtime.link.ports import is_real, open_port
+from runtime.link.ports import PORT_ERRORS, Port, is_real, open_port
 from runtime.policy.file import Policy, metadata_of
 from runtime.recording.reader import Recording
 from runtime.recording.writer import set_aside
@@ -33,6 +33,7 @@ from runtime.rig.calibration import CALIBRATION_FILE
 from runtime.rig.identified import IDENTIFIED_FILE
 from runtime.rig.loader import is_from_virtual, load_layers, refuse_virtual_in
 from runtime.robot.operator import Operator
+from runtime.robot.robot import Robot
 from runtime.sinks import LOG, Sink
 from runtime.ui.html import Shown
 from runtime.util import MIB, BadInput, Failure, read_text, write_atomically
@@ -105,13 +106,15 @@ class Bringup:
         self._log = out / "excitation.csv"
         self._journal = _read_journal(out)
         self._result = BringupResult()
+        self._open_port = ExitStack()
+        self._homed: tuple[Port, Robot] | None = None  # from the recording until the first trial
 
     def run(self) -> BringupResult:
         """A stage that fails ends it with a result all the same; only bad input is raised."""
         result = self._result
         try:
             check_writable(self._out / "bringup.json")
-            with locked(self._out):
+            with locked(self._out), self._open_port:
                 self._measure()
                 self._identify()
                 self._train()
@@ -124,7 +127,10 @@ class Bringup:
         return result
 
     def _measure(self) -> None:
-        """Calibrates and records on one connection, which saves homing twice."""
+        """Calibrates and records on one connection, and keeps the port open for the trial.
+
+        The board then goes on counting, with its motors off, so the ends are found only once.
+        """
         rig, calibrated = self._rig, self._is_done("calibrate")
         if calibrated and self._is_done("record"):
             return
@@ -134,7 +140,9 @@ class Bringup:
                 raise BadInput(f"{self._out} holds a real rig's bringup; choose another --out.")
         if calibrated:
             rig = load_layers(self._folder, calibration=True, identification=False)
-        session = self._session(rig)
+        port = open_port(self._port, self._rig)
+        self._open_port.callback(port.close)
+        session = Session(rig, port, self._sink, self._operator, self._confirm, keep_port=True)
         try:
             with session.connected():
                 if not calibrated:
@@ -142,10 +150,14 @@ class Bringup:
                     run_steps(session, rig)
                     self._finish("calibrate")
                 self._begin("record")
-                record_on(session, self._log)
+                record_on(session, self._log, enough_s(rig.settings))
         finally:
             self._result.rig_seconds += session.rig_s
         self._confirm = False
+        if session.robot.lasting_ends:
+            self._homed = port, session.robot
+        else:
+            self._open_port.close()
         self._finish("record")
 
     def _identify(self) -> None:
@@ -281,7 +293,7 @@ class Bringup:
         self._begin("trial")
         result, rig = self._result, load_rig(self._folder)
         trial = PolicyRun(Policy(self._out), rig, self._sink, seconds=TRIAL_S, log=log)
-        outcome = trial.complete(self._session(rig))
+        outcome = trial.complete(self._trial_session(rig))
         self._confirm, result.trials = False, result.trials + 1
         result.rig_seconds += outcome.rig_seconds
         result.fault, result.error = outcome.fault, outcome.error
@@ -292,7 +304,13 @@ class Bringup:
         result.passed = sound and outcome.upright_s >= HELD_S
         return outcome
 
-    def _session(self, rig: Rig) -> Session:
+    def _trial_session(self, rig: Rig) -> Session:
+        if self._homed:
+            (port, earlier), self._homed = self._homed, None
+            with suppress(*PORT_ERRORS):  # it may have been unplugged meanwhile
+                port.read(wait=False)
+                return Session(rig, port, self._sink, self._operator, earlier=earlier)
+        self._open_port.close()
         port = open_port(self._port, self._rig)
         return Session(rig, port, self._sink, self._operator, self._confirm)
 

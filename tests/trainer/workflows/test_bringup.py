@@ -7,7 +7,7 @@ import pytest
 from benchmarks.harness.plants.cartpole import random_truth
 from benchmarks.harness.plants.rig import HardRig, user_folder
 from benchmarks.harness.plants.scripted import scripted
-from benchmarks.harness.rigs import rig_folder, virtual_port
+from benchmarks.harness.rigs import read_rows, rig_folder, virtual_port
 from calibration import excitation
 from runtime import Policy, load_rig
 from runtime.cli import main
@@ -97,6 +97,31 @@ def test_it_gives_up_after_its_last_trial(trained, monkeypatch):
     result = bringup.Bringup(trained[0], "virtual:shove@6", trained[1]).run()
     assert (result.passed, result.stage) == (False, "trial")
     assert "missed its goal" in result.error
+
+
+@pytest.mark.parametrize("unplugged", [False, True])
+def test_the_trial_is_on_the_port_of_the_recording_if_that_lasts(tmp_path, monkeypatch, unplugged):
+    monkeypatch.setattr(episodes, "FINAL_EPISODES", 16)
+    ports, closed = [], []
+
+    def open_port(name, rig):
+        ports.append(port := virtual_port(rig))
+        port.close = lambda: closed.append(port)
+        return port
+
+    def identify(*args, identify=bringup.identify, **options):
+        assert (closed, ports[0].rig.duties) == ([], [0])
+        ports[0].rig.plugged_in = not unplugged
+        return identify(*args, **options)
+
+    monkeypatch.setattr(bringup, "open_port", open_port)
+    monkeypatch.setattr(bringup, "identify", identify)
+    folder, out = str(rig_folder(tmp_path / "rig")), tmp_path / "run"
+    result = bringup.Bringup(folder, "virtual", out, controller="lqg").run()
+    assert (result.passed, result.trials, len(ports)) == (True, 1, 1 + unplugged)
+    assert set(closed) == set(ports)
+    homing_rows = [row for row in read_rows(out / "trial.csv") if row["phase"] == "homing"]
+    assert (len(homing_rows) > 5 * 50) == unplugged
 
 
 def test_a_poor_fit_stops_it_before_training(tmp_path, monkeypatch):
