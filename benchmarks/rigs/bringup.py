@@ -6,6 +6,9 @@ KIND is one of KINDS, and FIRST and LAST are seeds. The rigs are those of benchm
 and a script answers the requests of `--json`. Some are behind the real firmware on an emulated Uno.
 After the bringup, `poise run` must hold the pole for 20 s, and its stillness is measured on the
 plant's own state. Then `bringup --controller lqg` goes on from the same calibration and fit.
+
+Each stage's time is the rig's, with the operator's, plus the CPU time of all this process's threads
+but for simulating the rig.
 """
 
 import contextlib
@@ -14,7 +17,9 @@ import shutil
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -40,9 +45,12 @@ from benchmarks.harness.plants.scripted import scripted
 from benchmarks.harness.plants.stepper import random_stepper_cartpole, random_stepper_furuta
 from benchmarks.harness.scoring import print_heading, print_row
 from sim.physics.dynamics import GENTLE_DUTY
+from trainer.workflows.bringup import Bringup
 
 RUN_S, HELD_S = 27, 20
 STILL_S, SAMPLE_MS = (6, 20), 20  # the first is from when to when, in that run
+STAGES = "calibrate", "record", "identify", "train", "trial"
+IDLE_MS = 10_000  # the rig is left alone for this much of the computing, which is counted already
 # What draws each kind, and one rig in how many is emulated. That is odd where odd seeds are geared.
 KINDS = {
     "cartpole": (random_truth, 4),
@@ -71,6 +79,36 @@ class TimedRig(HardRig):
         if self.now_ms % SAMPLE_MS == 0:
             self.samples.append((self.plant.positions[0, 0], self.duties[0] / 1000))
         self.simulating_s += time.thread_time() - started_s
+
+
+class Stopwatch:
+    """The seconds of the rig and of computing, by stage."""
+
+    def __init__(self, hard: TimedRig) -> None:
+        self._hard, self._stage = hard, STAGES[0]
+        self._since_s, self.stages_s = self._now_s(), defaultdict(lambda: np.zeros(2))
+
+    def begin(self, stage: str) -> None:
+        self.stages_s[self._stage] += self._now_s() - self._since_s
+        for _ in range(IDLE_MS * (stage == "trial")):
+            self._hard.step()
+        self._stage, self._since_s = stage, self._now_s()
+
+    def _now_s(self) -> np.ndarray:
+        return np.array([self._hard.now_ms / 1000, time.process_time() - self._hard.simulating_s])
+
+
+def timed_bringup(hard: TimedRig, home: Path, *flags: str) -> tuple[dict, Stopwatch]:
+    watch = Stopwatch(hard)
+
+    def begin(bringup, stage, begin=Bringup._begin):
+        watch.begin(stage)
+        begin(bringup, stage)
+
+    with mock.patch.object(Bringup, "_begin", begin):
+        result = scripted(hard, "bringup", home / "rig", "--out", home / "run", *flags)[1][-1]
+    watch.begin("")
+    return result, watch
 
 
 def true_pole_per_s(truth) -> float:
@@ -118,15 +156,16 @@ def tried(hard: TimedRig, policy: Path, folder: Path) -> list[str]:
 def brought_up(hard: TimedRig, home: Path, *flags: str) -> list[str]:
     """Its times are of this call alone, and include the operator's."""
     folder, truth = home / "rig", hard.plant.truth
-    started_s = time.process_time() - hard.simulating_s + hard.now_ms / 1000
-    result = scripted(hard, "bringup", folder, "--out", home / "run", *flags)[1][-1]
-    total_s = time.process_time() - hard.simulating_s + hard.now_ms / 1000 - started_s
+    result, watch = timed_bringup(hard, home, *flags)
+    total_s = sum(watch.stages_s.values()).sum()
     print(result, file=sys.stderr)
     if result.get("stage") in (None, "calibrate"):
         return [f"FAILED ({result['error']})"]
     cells = ["designed" if result["designed"] else "learned"]
     cells += ["right" if directions_agree(folder, sensed_reversals(truth)) else "WRONG"]
-    cells += [f"{scale_error(folder, truth):.2%}", "-", f"{total_s:.0f}", str(result["trials"])]
+    cells += [f"{scale_error(folder, truth):.2%}", "-", f"{total_s:.0f}"]
+    cells += ["{:.0f} + {:.0f}".format(*watch.stages_s[stage]) for stage in STAGES]
+    cells += [str(result["trials"])]
     if truth.template != "pendulum":
         cells[3] = f"{sim.linearise(folder).poles[0].real / true_pole_per_s(truth) - 1:+.1%}"
     held = (
@@ -150,7 +189,8 @@ def main(
     if kind not in KINDS:
         sys.exit(f"There is no kind {kind!r}; choose from {', '.join(KINDS)}.")
     columns = ["Rig", "Board", "Driver", "Controller", "Signs", "Scale error", "Pole's error"]
-    columns += ["In all, s", "Trials", "Hardest impact, m/s", "Result"]
+    columns += ["In all, s", *(f"`{stage}`: rig + CPU, s" for stage in STAGES)]
+    columns += ["Trials", "Hardest impact, m/s", "Result"]
     print_heading(*columns, "Spread, mm", "Offset, mm", "Change of duty")
     with tempfile.TemporaryDirectory() as temporary:
         for seed in range(int(first), int(last) + 1):

@@ -169,10 +169,10 @@ class _PoleReadings:
 
 
 class PluggedRig(VirtualRig):
-    def replug(self, board=None):
+    def replug(self, board=None, boot_ms=0):
         """A new connection, which resets the board. `board` makes one with other firmware."""
         self._new_board = board or self._new_board
-        self._boot(after_ms=0)
+        self._boot(after_ms=boot_ms)
         self.to_board.arrived(math.inf)
         self.to_host.arrived(math.inf)
         return VirtualPort(self)
