@@ -25,6 +25,8 @@ from runtime.control.run import PolicyRun
 from runtime.control.session import Session
 from runtime.faults import RigFault
 from runtime.link.ports import PORT_ERRORS, Port, is_real, open_port
+from runtime.motion import homing, recovery
+from runtime.motion.anti_sway import Swing, damp_sway
 from runtime.policy.file import Policy, metadata_of
 from runtime.recording.reader import Recording
 from runtime.recording.writer import set_aside
@@ -38,6 +40,7 @@ from runtime.sinks import LOG, Sink
 from runtime.ui.html import Shown
 from runtime.util import MIB, BadInput, Failure, read_text, write_atomically
 from runtime.util.files import check_writable
+from sim.physics.swings import swings_of
 from trainer.checks.stall import safe_breakaways
 from trainer.designing.design import design, is_designed
 from trainer.evaluation.episodes import GOOD_RATE
@@ -51,6 +54,7 @@ HARDWARE = ("board", "joints", "motors")
 WORTH_TRYING_RATES = {"learned": 0.8, "designed": 0.5}
 RUN_FILES = "checkpoint.pt", "policy.onnx", "progress.csv"
 TRIAL_S, HELD_S, MAX_TRIALS = 10.0, 5.0, 3
+WIDE_SWING_RAD = 1.2  # from side to side: more than homing itself causes
 
 
 class BringupJournal(msgspec.Struct):
@@ -293,7 +297,10 @@ class Bringup:
         self._begin("trial")
         result, rig = self._result, load_rig(self._folder)
         trial = PolicyRun(Policy(self._out), rig, self._sink, seconds=TRIAL_S, log=log)
-        outcome = trial.complete(self._trial_session(rig))
+        session = self._trial_session(rig)
+        # A design swings up from rest. A learned policy makes use of any swing.
+        swings = swings_of(rig) if result.designed and not rig.task(None).held else []
+        outcome = trial.complete(session, lambda: _calm_after_recording(session, swings))
         self._confirm, result.trials = False, result.trials + 1
         result.rig_seconds += outcome.rig_seconds
         result.fault, result.error = outcome.fault, outcome.error
@@ -370,6 +377,19 @@ _ANNOUNCEMENTS = {
     "design": "4/5 Designing. Stay clear: the trial starts by itself when this ends.",
     "trial": "5/5 Trying the policy on the rig.",
 }
+
+
+def _calm_after_recording(session: Session, swings: list[Swing]) -> None:
+    """The pole may still swing widely, and a design would spend the trial's time on calming it."""
+    robot = session.robot
+    if not robot.inherited_ends:
+        return
+    for swing in swings:
+        homing.home(robot, session.operator)
+        if robot.span(swing.joint) > WIDE_SWING_RAD * robot.joints[swing.joint].counts_per_unit:
+            damp_sway(robot, swing)
+            recovery.halt(robot, check_encoders=False, wait_s=0.0)
+            recovery.recover(robot, check_zeros=False)
 
 
 def _read_journal(out: Path) -> BringupJournal:

@@ -120,8 +120,10 @@ def test_the_trial_is_on_the_port_of_the_recording_if_that_lasts(tmp_path, monke
     result = bringup.Bringup(folder, "virtual", out, controller="lqg").run()
     assert (result.passed, result.trials, len(ports)) == (True, 1, 1 + unplugged)
     assert set(closed) == set(ports)
-    homing_rows = [row for row in read_rows(out / "trial.csv") if row["phase"] == "homing"]
-    assert (len(homing_rows) > 5 * 50) == unplugged
+    assert result.upright_s > 6  # though the recording left the pole swinging
+    rows = [row for row in read_rows(out / "trial.csv") if row["phase"] == "homing"]
+    counts = [int(row["cart_counts"]) for row in rows]
+    assert (max(counts) - min(counts) > 0.7 * 20_000) == unplugged
 
 
 def test_a_poor_fit_stops_it_before_training(tmp_path, monkeypatch):
