@@ -45,9 +45,9 @@ def compiled(function: F, **options: Any) -> F:
     return cast(F, call)
 
 
-def vectorised(function: F) -> F:
-    """As `compiled`, but it may reorder sums and fuse products, as vector instructions need."""
-    return compiled(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
+def per_rig(function: F) -> F:
+    """As `compiled`, for a loop over rigs that makes no array. It counts no references to rows."""
+    return compiled(function, _nrt=False)
 
 
 def records(kind: type[T], items: Sequence[T], rows: int | None = None) -> Records:

@@ -7,8 +7,8 @@ and a script answers the requests of `--json`. Some are behind the real firmware
 After the bringup, `poise run` must hold the pole for 20 s, and its stillness is measured on the
 plant's own state. Then `bringup --controller lqg` goes on from the same calibration and fit.
 
-Each stage's time is the rig's, with the operator's, plus the CPU time of all this process's threads
-but for simulating the rig.
+Each stage's time is the rig's, with the operator's, plus the time that the computer takes, but for
+simulating the rig. So run it on an idle machine.
 """
 
 import contextlib
@@ -74,11 +74,11 @@ class TimedRig(HardRig):
         self.samples: list[tuple[float, float]] = []  # of the first joint, and the duty
 
     def step(self) -> None:
-        started_s = time.thread_time()
+        started_s = time.perf_counter()
         super().step()
         if self.now_ms % SAMPLE_MS == 0:
             self.samples.append((self.plant.positions[0, 0], self.duties[0] / 1000))
-        self.simulating_s += time.thread_time() - started_s
+        self.simulating_s += time.perf_counter() - started_s
 
 
 class Stopwatch:
@@ -95,7 +95,7 @@ class Stopwatch:
         self._stage, self._since_s = stage, self._now_s()
 
     def _now_s(self) -> np.ndarray:
-        return np.array([self._hard.now_ms / 1000, time.process_time() - self._hard.simulating_s])
+        return np.array([self._hard.now_ms / 1000, time.perf_counter() - self._hard.simulating_s])
 
 
 def timed_bringup(hard: TimedRig, home: Path, *flags: str) -> tuple[dict, Stopwatch]:
@@ -189,7 +189,7 @@ def main(
     if kind not in KINDS:
         sys.exit(f"There is no kind {kind!r}; choose from {', '.join(KINDS)}.")
     columns = ["Rig", "Board", "Driver", "Controller", "Signs", "Scale error", "Pole's error"]
-    columns += ["In all, s", *(f"`{stage}`: rig + CPU, s" for stage in STAGES)]
+    columns += ["In all, s", *(f"`{stage}`: rig + computer, s" for stage in STAGES)]
     columns += ["Trials", "Hardest impact, m/s", "Result"]
     print_heading(*columns, "Spread, mm", "Offset, mm", "Change of duty")
     with tempfile.TemporaryDirectory() as temporary:

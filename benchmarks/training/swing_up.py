@@ -2,7 +2,7 @@
 
 Run from the repository's root: python -m benchmarks.training.swing_up
 
-All train in the same batched environment. The clock runs from the building of those and of the
+All train in the same batched environment, with the same physics step. The clock runs from the building of those and of the
 networks. It stops for each test, which is of the deterministic policy on rigs that training never
 drew, and comes whenever the time has grown by a twentieth.
 """
@@ -31,10 +31,10 @@ from trainer.networks.autograd import one_thread
 from trainer.training.job import new_job
 from trainer.training.train import new_run
 
-SEEDS = range(5)
+SEEDS = range(100, 105)
 RIG, TASK, TRAINING_EPISODE_S = load_rig("cartpole"), "swingup", 4.0
 SCREENING, TEST = (24, 0.8), (512, GOOD_RATE)  # rigs, and the share that must succeed
-FIRST_TEST_S, TEST_GROWTH = 1.0, 1.05
+FIRST_TEST_S, TEST_GROWTH = 0.5, 1.05
 PATIENCE, TUNED_PATIENCE = 30, 8  # a peer is stopped at this many times Poise's seconds
 
 # The best of a search by hand, on other seeds than these.

@@ -15,7 +15,7 @@ from runtime.signals.spec import PolicySpec, spec_of
 from runtime.task.conditions import DROP, TERMINATIONS
 from runtime.task.state import TaskState, by_name
 from runtime.util.arrays import Flags, Floats, Integers
-from sim.compiling import compiled
+from sim.compiling import per_rig
 from sim.envs.goal_sampler import GoalSampler
 from sim.envs.guards import BatchGuards
 from sim.envs.host import BatchHost
@@ -212,7 +212,7 @@ class RigBatchEnv:
         )
 
 
-@compiled
+@per_rig
 def _tally(
     strayed: Flags,
     squared_duty: Floats,

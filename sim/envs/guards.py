@@ -7,7 +7,7 @@ from firmware_protocol.protocol.messages import ConfigureGuards, ConfigureJoint,
 from firmware_protocol.reference.guards import JointGuard, MotorGuard, check, new_guards, warm
 from runtime.rig import Settings, board_setup
 from runtime.util.arrays import Flags, Integers
-from sim.compiling import Records, compiled, records
+from sim.compiling import Records, per_rig, records
 
 
 class BatchGuards:
@@ -38,7 +38,7 @@ class BatchGuards:
         return faults
 
 
-@compiled
+@per_rig
 def _check(
     faults: Integers,
     joints: Records,

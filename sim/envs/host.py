@@ -18,7 +18,7 @@ from runtime.signals.probe import ProbedJoint, follow, is_dead, probed_joints, p
 from runtime.signals.ramp import Ramp, advance, goal_weights, ramps_of
 from runtime.signals.spec import PolicySpec
 from runtime.util.arrays import Flags, Floats, Integers, Reals
-from sim.compiling import Records, compiled, records
+from sim.compiling import Records, per_rig, records
 
 
 class BatchHost:
@@ -79,7 +79,7 @@ class BatchHost:
         return dead
 
 
-@compiled
+@per_rig
 def _choose(
     actions: Floats,
     levels: Integers,
@@ -97,7 +97,7 @@ def _choose(
     return True
 
 
-@compiled
+@per_rig
 def _command(
     commands: Integers,
     actions: Floats,
@@ -116,7 +116,7 @@ def _command(
                 answered[r, m] = action
 
 
-@compiled
+@per_rig
 def _receive(
     dead: Flags,
     frames: Floats,

@@ -15,7 +15,7 @@ from runtime.task.conditions import Conditions, Shape, Term, holds, measure, ter
 from runtime.task.state import TaskState
 from runtime.task.values import ZERO, Values
 from runtime.util.arrays import ALL, Flags, Floats, Integers, Reals, Rows
-from sim.compiling import Records, compiled, records
+from sim.compiling import Records, per_rig, records
 
 BALANCED_RAD, BALANCED_SHARE = 0.25, 0.1  # the usual widths of `balanced`; the share is of a reach
 AT_GOAL_SHARE = 0.05  # of the goal's range
@@ -156,7 +156,7 @@ def _paid_for(curve: int, x: float, changes: Floats, on_target: bool) -> float:
     return 1.0 if curve == Curve.ALIVE or on_target else 0.0
 
 
-@compiled
+@per_rig
 def _judge(
     rewards: Floats,
     on_target: Flags,

@@ -6,7 +6,7 @@ from runtime.devices.actuator import Response, Variation, respond
 from runtime.rig import Rig
 from runtime.util import BadInput
 from runtime.util.arrays import Floats, Integers
-from sim.compiling import compiled
+from sim.compiling import per_rig
 from sim.physics.randomisation import DomainParameters
 
 STALL_KEYS = {"m": "stall_force_n", "rad": "stall_torque_n_m"}
@@ -51,7 +51,7 @@ def response_table(rig: Rig, domain: DomainParameters) -> Floats:
     return table
 
 
-@compiled
+@per_rig
 def add_controls(sums: Floats, table: Floats, duties: Floats) -> None:
     """Adds each millisecond's `actuator_controls` to its physics step's."""
     step_ms = duties.shape[1] // sums.shape[1]

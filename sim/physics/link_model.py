@@ -7,7 +7,7 @@ from firmware_protocol.protocol.messages import ConfigureMotor
 from runtime.rig import Settings
 from runtime.rig.board_setup import motor_configs
 from runtime.util.arrays import Flags, Integers
-from sim.compiling import Records, compiled, records
+from sim.compiling import Records, per_rig, records
 
 
 class LinkModel:
@@ -30,7 +30,7 @@ class LinkModel:
         return self._each_ms
 
 
-@compiled
+@per_rig
 def _tick(
     each_ms: Integers,
     duties: Integers,

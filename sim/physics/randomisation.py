@@ -7,6 +7,7 @@ import numpy as np
 
 from runtime.rig import Settings
 from runtime.util.arrays import Flags, Floats, Integers
+from sim.compiling import per_rig
 
 OF_MECHANISM = ("mass_scale", "inertia_scale", "length_scale", "friction_scale", "damping_scale")
 OF_MOTORS = ("motor_strength_scale", "motor_speed_scale", "dead_band_offset_duty")
@@ -79,18 +80,20 @@ class DomainParameters:
             values[rows] = np.where(np.isnan(pins[rows]), values[rows], pins[rows])
 
     def disturbance(self, rng: np.random.Generator) -> Disturbance:
-        ranges = self.ranges
+        ranges, rate_hz = self.ranges, self._settings.board.rate_hz
         dice = rng.random((len(self.delay_s), 3 + len(self._slides)))
-        lost = self.lost_tick_share / 2
-        kept = lost + (1 - lost) * self.sticky_action_share
-        pushed = dice[:, 2:3] < ranges.pushes_per_s / self._settings.board.rate_hz
-        hardest = np.where(self._slides, ranges.push_m_s, ranges.push_rad_s)
-        push = pushed * hardest * (2 * dice[:, 3:] - 1)
+        push, (drive_lost, state_lost) = (
+            np.empty(self.zero_offset.shape),
+            np.empty((2, len(dice)), bool),
+        )
+        hardest = np.where(self._slides, float(ranges.push_m_s), float(ranges.push_rad_s))
+        chances = self.lost_tick_share, self.sticky_action_share, ranges.pushes_per_s / rate_hz
+        _roll(drive_lost, state_lost, push, dice, *chances, hardest)
         noise = np.zeros(push.shape, np.int64)
         if self.noise_counts.any() or self.sensor_noise_counts.any():
             deviations = np.hypot(self.noise_counts[:, None], self.sensor_noise_counts)
             noise[:] = np.rint(rng.standard_normal(noise.shape) * deviations)
-        return Disturbance(dice[:, 0] < kept, dice[:, 1] < lost, push, noise)
+        return Disturbance(drive_lost, state_lost, push, noise)
 
     def summary(self) -> Floats:
         """The draws that matter most to a return, side by side, for a critic."""
@@ -99,3 +102,22 @@ class DomainParameters:
             columns = [self._body_names.index(body) for body in getattr(self.ranges, name)]
             parts.append(getattr(self, name)[:, columns])
         return np.column_stack([*parts, self.other_bridge, self.delay_s])
+
+
+@per_rig
+def _roll(
+    drive_lost: Flags,
+    state_lost: Flags,
+    push: Floats,
+    dice: Floats,
+    lost_tick_share: Floats,
+    sticky_share: Floats,
+    push_chance: float,
+    hardest: Floats,
+) -> None:
+    for r in range(len(dice)):
+        lost = lost_tick_share[r] / 2  # each way
+        drive_lost[r] = dice[r, 0] < lost + (1 - lost) * sticky_share[r]
+        state_lost[r] = dice[r, 1] < lost
+        for j, most in enumerate(hardest):
+            push[r, j] = most * (2 * dice[r, 3 + j] - 1) if dice[r, 2] < push_chance else 0.0

@@ -76,13 +76,13 @@ class RigVecEnv:
     def observe(self) -> NDArray[np.float32]:
         states = np.zeros((self.size, *self.spaces.state_shape), np.float32)
         for batch, rows in zip(self._batches, self._rows, strict=True):
-            its = np.hstack([batch.observe(), batch.true_state()])
+            its = np.concatenate([batch.observe(), batch.true_state()], axis=1)
             states[rows, : its.shape[1]] = its
         return states
 
     def step(self, actions: Floats) -> VecStep:
         steps = [b.step(actions[rows]) for b, rows in zip(self._batches, self._rows, strict=True)]
-        step = RigStep(*map(np.concatenate, zip(*steps, strict=True)))
+        step = RigStep(*map(np.concatenate, zip(*steps, strict=True))) if steps[1:] else steps[0]
         self._succeeded = step.succeeded
         return VecStep(step.rewards, step.terminated, step.truncated, step.succeeded.astype(float))
 

@@ -1,8 +1,10 @@
 """A policy's episodes on randomised rigs that training never drew."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -122,6 +124,17 @@ class RigEvaluator:
             most_failures -= sum(not result.success for result in results)
             yield from results
 
+    def start(self, episodes: int, seed: Sequence[int]) -> Future[list[EpisodeResult]]:
+        """As `play`, for one batch and in the background. It must play nothing else meanwhile."""
+        # The batch is made here, as reading a model changes the working folder for a moment.
+        return self._worker.submit(
+            self.results, self.episodes(episodes, np.random.default_rng(seed))
+        )
+
+    @cached_property
+    def _worker(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(1)
+
 
 def evaluator_for(
     graph: onnx.ModelProto, rig: Rig, task: str, spec: PolicySpec | None = None
@@ -154,7 +167,11 @@ def evaluate_policy(
     return Scores(evaluator_of(policy, rig).play(episodes, [Stream.EVALUATION, seed]))
 
 
+def start_final_scores(evaluators: Sequence[RigEvaluator]) -> Callable[[], Scores]:
+    """Those that a policy file stores. What it gives waits for them."""
+    playing = [each.start(FINAL_EPISODES, [Stream.EVALUATION, 0]) for each in evaluators]
+    return lambda: Scores(result for each in playing for result in each.result())
+
+
 def final_scores(evaluators: Sequence[RigEvaluator]) -> Scores:
-    """Those that a policy file stores."""
-    seed = [Stream.EVALUATION, 0]
-    return Scores(result for each in evaluators for result in each.play(FINAL_EPISODES, seed))
+    return start_final_scores(evaluators)()

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
+from concurrent.futures import Future
 from operator import ge
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +24,7 @@ from runtime.ui.html import Shown
 from runtime.util import BadInput, Failure, write_atomically
 from trainer.designing import CONTROLLER_NAMES
 from trainer.evaluation.episodes import RigEvaluator, Stream, evaluator_of
-from trainer.evaluation.scores import Scores
+from trainer.evaluation.scores import EpisodeResult, Scores
 from trainer.exporting.graph import actor_graph
 from trainer.exporting.policy_files import policy_file, replay_counts
 from trainer.networks.actors import new_actor
@@ -96,16 +97,19 @@ def quantise(
         raise BadInput("Its gains are too great for a board's integers; design a gentler one.")
     delay_ms = designed.delay_ms if designed else board_delay_ms(metadata.rig.settings)
     original = evaluator_of(policy, on_board(rig, delay_ms), learned_graph(policy))
+    seeds = [Stream.EVALUATION, seed]  # other rigs than those that choose it
     if designed:
         best = _Candidate(learned_graph(policy), metadata.spec, designed, distilled=False)
         check_budget(best.program(rig), rig)
+        of_original = original.start(FINAL_EPISODES, seeds)
     else:
-        original = original.coarsened()
-        best = _best(_candidates(policy, rig, delay_ms, seed), original, seed, sink)
+        original, test_seeds = original.coarsened(), [Stream.EARLY_STOP, seed]
+        goal = original.start(TEST_EPISODES, test_seeds)
+        of_original = original.start(FINAL_EPISODES, seeds)
+        best = _best(_candidates(policy, rig, delay_ms, seed), original, goal, test_seeds, sink)
 
-    seeds = [Stream.EVALUATION, seed]  # other rigs than those that chose it
     final = Scores(best.replacing(original).play(FINAL_EPISODES, seeds))
-    rate, float_rate = final.success_rate, Scores(original.play(FINAL_EPISODES, seeds)).success_rate
+    rate, float_rate = final.success_rate, Scores(of_original.result()).success_rate
     duties = replayed(best.program(metadata.rig), replay_counts(metadata.rig.settings))
     scores = FINAL_EPISODES, rate, float_rate
     stored = Quantised(best.integers, original_of(policy), best.distilled, duties, *scores)
@@ -121,13 +125,23 @@ def quantise(
     return QuantiseResult(out, passed, *scores, best.distilled, hidden, step_ms)
 
 
-def _best(tries: Iterator[_Candidate], original: RigEvaluator, seed: int, sink: Sink) -> _Candidate:
+def _best(
+    tries: Iterator[_Candidate],
+    original: RigEvaluator,
+    its_results: Future[list[EpisodeResult]],
+    seeds: list[int],
+    sink: Sink,
+) -> _Candidate:
     """The first that is as good as the original, or else the most successful."""
-    seeds, best, best_rate = [Stream.EARLY_STOP, seed], None, -1.0
-    goal = None  # found after the first candidate, as a board that nothing fits has none
+    best, best_rate = None, 0.0
     for candidate in tries:
-        goal = goal or Scores(original.play(TEST_EPISODES, seeds))
-        test = Scores(candidate.replacing(original).play(TEST_EPISODES, seeds))
+        goal = Scores(its_results.result())
+        least = min(best_rate, goal.success_rate - ENOUGH_LOSS)
+        most_failures = round((1 - least) * TEST_EPISODES)
+        test = Scores(candidate.replacing(original).play(TEST_EPISODES, seeds, most_failures))
+        if test.success_rate < least:  # it may have been cut short, so its rate says no more
+            sink.on_message(f"Quantising: under {least:.1%}, against {goal.success_rate:.1%}")
+            continue
         sink.on_message(f"Quantising: {test.success_rate:.1%}, against {goal.success_rate:.1%}")
         calm = (test.rms_duty or 0) <= ROUGHER * (goal.rms_duty or 1)
         if calm and test.success_rate >= goal.success_rate - ENOUGH_LOSS:

@@ -162,7 +162,7 @@ def test_what_fails_with_the_model_s_own_step_is_trained_on_with_that(tmp_path, 
     run = new_run(*new_job([edited_rig(tmp_path, BRIEF)], {}), tmp_path, None)
     assert (run.passes_test(), run._env.coarse_ms) == (True, [20])
     failed = Scores([EpisodeResult(0.0, 1.0, 0.0, "travel")])
-    monkeypatch.setattr(run, "_final_scores", lambda: failed)
+    run._appraised[0] = run._appraised[0]._replace(scores=failed)
     assert (run.passes_test(), run._env.coarse_ms) == (False, [None])
     assert "the model's own time step" in run.last_test
     assert run.advance(1, lambda: True)["steps"] > 0

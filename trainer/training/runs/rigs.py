@@ -1,15 +1,17 @@
 """A run on rigs, which ends once its task is solved on rigs that it never drew."""
 
 import dataclasses
+from concurrent.futures import Future
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 from msgspec.structs import replace
 
 from firmware_protocol.protocol.integers import FULL_DUTY
+from runtime.policy.drift_model import DriftModel
 from runtime.rig import Randomise
 from runtime.sinks import Preview, Sink
 from runtime.util import write_atomically
@@ -18,7 +20,14 @@ from trainer.checks.stall import false_stalls
 from trainer.designing.hand_over import hand_over_for
 from trainer.envs.rigs import RigVecEnv
 from trainer.evaluation.drift_model import fit_drift_models
-from trainer.evaluation.episodes import GOOD_RATE, RigEvaluator, Stream, evaluator_for, final_scores
+from trainer.evaluation.episodes import (
+    GOOD_RATE,
+    RigEvaluator,
+    Stream,
+    evaluator_for,
+    final_scores,
+    start_final_scores,
+)
 from trainer.evaluation.scores import Scores
 from trainer.evaluation.stillness import small, stillness_of
 from trainer.evaluation.video import DRAFT, Film
@@ -39,6 +48,14 @@ MOST_LOSS = 0.01  # of the rate of success, that handing over may cost
 PREVIEW_STEPS = 500
 
 
+class _Appraisal(NamedTuple):
+    """Of the policy that would be exported now, with the models' own physics steps."""
+
+    scores: Scores
+    motion: dict[str, DriftModel] | None
+    gif: Future[bytes] | None
+
+
 class RigRun(Run):
     ROW_STEPS = 8192
     began_well = False  # as an earlier policy, so any test may pass
@@ -50,7 +67,7 @@ class RigRun(Run):
     def __init__(self, job: Job, env: RigVecEnv, out: Path, progress: Progress, device: str):
         super().__init__(job, env, out, progress, device)
         self.rigs, self._task, self._spec = env.rigs, env.task, env.spec
-        self._env, self._final = env, dict[int, Scores]()  # by the steps trained
+        self._env, self._appraised = env, dict[int, _Appraisal]()  # by the steps trained
         self._by_return = job.options.stop_at_return is not None
         self.warnings = [warning for rig in env.rigs for warning in false_stalls(rig)]
         self._hand_over = None
@@ -78,7 +95,7 @@ class RigRun(Run):
 
     def _transfers(self) -> bool:
         """Whether what it learned with longer physics steps holds with the models' own."""
-        if not any(self._env.coarse_ms) or self._final_scores().success_rate >= GOOD_RATE:
+        if not any(self._env.coarse_ms) or self._appraisal().scores.success_rate >= GOOD_RATE:
             return True
         self._env.use_own_steps()
         return self._tested(False, f"under {GOOD_RATE:.0%} success with the model's own time step")
@@ -104,8 +121,12 @@ class RigRun(Run):
         if options.stop_at_return is not None:
             test = Scores(evaluator.play(options.stop_episodes, seed))
             return self._holds(test.returns, options.stop_at_return)
-        most_failures = (1 - SOLVED_RATE) * TEST_EPISODES
-        test = Scores(evaluator.play(TEST_EPISODES, seed, most_failures))
+        # Most tests fail. One that has used half its failures on a quarter of its rigs would too.
+        allowed, first = (1 - SOLVED_RATE) * TEST_EPISODES, TEST_EPISODES // 4
+        results = list(evaluator.play(first, [*seed, 1], allowed / 2))
+        if (failures := sum(not result.success for result in results)) > allowed / 2:
+            return self._tested(False, f"too many failures on the first {first} other rigs")
+        test = Scores([*results, *evaluator.play(TEST_EPISODES - first, seed, allowed - failures)])
         idle_duty = max(max(motor.dead_bands) for motor in settings.motors.values())
         if test.success_rate < SOLVED_RATE:  # it was cut short then, so its rate says no more
             return self._tested(
@@ -129,17 +150,26 @@ class RigRun(Run):
         pairs = zip(self._evaluators(graph), self._env.coarse_ms, strict=True)
         return [dataclasses.replace(evaluator, coarse_ms=ms) for evaluator, ms in pairs]
 
-    def _final_scores(self) -> Scores:
+    def _appraisal(self) -> _Appraisal:
         """It gives up the hand-over if that costs success, as on rigs too unlike for one gain."""
-        if known := self._final.get(self.progress.steps):
+        if known := self._appraised.get(self.progress.steps):
             return known
-        final = final_scores(self._evaluators(self._graph()))
-        if self._hand_over and final.success_rate < 1 - MOST_LOSS:
-            alone = final_scores(self._evaluators(actor_graph(self.learner.deployed)))
-            if final.success_rate < alone.success_rate - MOST_LOSS:
-                self._hand_over, final = None, alone
-        self._final = {self.progress.steps: final}
-        return final
+        found = self._appraise(self._graph())
+        needed = found.scores.success_rate + MOST_LOSS
+        if self._hand_over and needed < 1:
+            graph = actor_graph(self.learner.deployed)
+            is_likely = final_scores(self._quick_evaluators(graph)).success_rate > needed
+            if is_likely and (alone := self._appraise(graph)).scores.success_rate > needed:
+                self._hand_over, found = None, alone
+        self._appraised = {self.progress.steps: found}
+        return found
+
+    def _appraise(self, graph: onnx.ModelProto) -> _Appraisal:
+        """The small batches, which would leave a core idle, are played beside the large one."""
+        scores, evaluators = start_final_scores(self._evaluators(graph)), self._evaluators(graph)
+        gif = self._film and self._film.shoot(evaluators[0], seed=0)
+        motion = fit_drift_models(evaluators, self._widened)
+        return _Appraisal(scores(), motion, gif)
 
     @property
     def _widened(self) -> Randomise | None:
@@ -153,13 +183,12 @@ class RigRun(Run):
         return policy_file(graph, rig, self._task, evaluation, self.provenance, **optional)
 
     def finish(self, path: Path, interrupted: bool) -> TrainingResult:
-        final, solved = self._final_scores(), self.progress.solved
+        (final, motion, _), solved = self._appraisal(), self.progress.solved
         # Out of steps with the ranges still growing, which is no failure of the task.
         if self.adr and not (solved or interrupted):
             solved = self.passes_test()
         # A return may be reached with the task still failed, of which `poise run` must warn.
         sound = solved and (not self._by_return or final.success_rate >= GOOD_RATE)
-        motion = fit_drift_models(self._evaluators(self._graph()), self._widened)
         write_atomically(path, self.policy_file(final.stored(sound), motion=motion))
         result = self.result(path, final, solved, interrupted)
         return dataclasses.replace(result, hands_over=bool(self._hand_over))
@@ -181,11 +210,9 @@ class RigRun(Run):
         self._film = Film(self.rigs[0], DRAFT)
 
     def add_video(self, sink: Sink) -> None:
-        if not self._film:
-            return
         try:
-            gif = self._film.shoot(self._evaluators(self._graph())[0], seed=0).result()
-            add_gif(self.out, gif, self.progress.steps)
+            if gif := self._appraisal().gif:
+                add_gif(self.out, gif.result(), self.progress.steps)
         except CannotRender as error:
             sink.on_warning(f"TensorBoard gets no GIF. {error}")
 
