@@ -24,7 +24,7 @@ from trainer.networks.autograd import one_thread
 from trainer.training.job import new_job
 from trainer.training.train import new_run
 
-NAME, GOAL, SEEDS = "Pendulum-v1", -200, range(5)
+NAME, GOAL, SEEDS = "Pendulum-v1", -200, range(100, 105)
 SCREENING, EPISODES, TEST_EVERY_STEPS, MOST_STEPS = 5, 50, 250, 30_000
 # That is the RL Zoo's learning rate. It is also tried with smaller networks, tuned for this task.
 ZOO = {"learning_rate": 1e-3}

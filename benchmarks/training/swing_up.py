@@ -2,8 +2,9 @@
 
 Run from the repository's root: python -m benchmarks.training.swing_up
 
-All train in the same batched environment, with the same physics step. The clock runs from the building of those and of the
-networks. It stops for each test, which is of the deterministic policy on rigs that training never
+All train in the same batched environment, with the same physics step. Only Poise's trainer plays
+failed episodes again. The clock runs from the building of the environments and the networks.
+It stops for each test, which is of the deterministic policy on rigs that training never
 drew, and comes whenever the time has grown by a twentieth.
 """
 

@@ -1,5 +1,7 @@
 """The `poise` command. Packages add their subcommands through the `poise.commands` entry points."""
 
+import atexit
+import gc
 import json
 import sys
 from collections.abc import Sequence
@@ -34,6 +36,10 @@ def poise() -> None:
 
     RIG is a rig folder or a template's name. Start with `poise demo`.
     """
+
+
+# Collecting all that numba and MuJoCo have loaded would add half a second to a command's exit.
+atexit.register(gc.freeze)
 
 
 def main(args: Sequence[str] | None = None) -> int:

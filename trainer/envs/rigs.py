@@ -16,8 +16,9 @@ from trainer.envs.rig_adr import RigAdr
 from trainer.envs.vec_env import VecStep
 from trainer.networks.spaces import spaces_of
 
-# Of failed episodes. Once few fail, those few have most to teach: prioritised level replay.
-REPLAYED_SHARE = 0.8
+# Prioritised level replay: once few episodes fail, those few have most to teach. This is the chance
+# of each further turn, whatever came of the last, as a hard episode often succeeds by luck.
+REPLAYED_SHARE = 0.9
 
 
 class RigVecEnv:
@@ -35,7 +36,8 @@ class RigVecEnv:
         self.rigs, self.task, self.size = rigs, task, size
         self.spec = spec = spec_of(rigs[0].settings, rigs[0].task(task))
         self._rows = [slice(r[0], r[-1] + 1) for r in np.array_split(np.arange(size), len(rigs))]
-        self._rng, self._episode_s, self._succeeded = rng, episode_s, np.zeros(size, bool)
+        self._rng, self._episode_s = rng, episode_s
+        self._succeeded, self._again = np.zeros((2, size), bool)
         # Ranges that widen would reach rigs for which a longer step was never tried.
         self.coarse_ms = [coarse_step_ms(rig, task) if adr_steps is None else None for rig in rigs]
         self._batches, self.adr = self._new_batches(), None
@@ -87,10 +89,11 @@ class RigVecEnv:
         return VecStep(step.rewards, step.terminated, step.truncated, step.succeeded.astype(float))
 
     def reset(self, rows: Flags) -> None:
-        again = ~self._succeeded & (self._rng.random(self.size) < REPLAYED_SHARE)
+        again = (self._again | ~self._succeeded) & (self._rng.random(self.size) < REPLAYED_SHARE)
         if self.adr:  # which judges each of its ranges by new episodes
             again[:] = False
             self.adr.next_episodes(rows, self._succeeded)
+        self._again[rows] = again[rows]
         for batch, its_rows in zip(self._batches, self._rows, strict=True):
             if rows[its_rows].any():
                 batch.reset(rows[its_rows], again=again[its_rows])
