@@ -46,14 +46,15 @@ def assess(
         results.append(result)
         if len(results) % EPISODES_PER_MESSAGE == 0:
             sink.on_message(f"Episodes: {len(results):,} of {episodes:,}")
-    baseline = replace(evaluator, act=None).play(min(episodes, evaluator.BASELINE_EPISODES), seeds)
+    quick = evaluator.coarsened() if isinstance(evaluator, RigEvaluator) else evaluator
+    baseline = replace(quick, act=None).play(min(episodes, evaluator.BASELINE_EPISODES), seeds)
     found = Assessment(evaluator, seed, Scores(results), Scores(baseline))
-    if margins and isinstance(evaluator, RigEvaluator):
+    if margins and isinstance(quick, RigEvaluator):
         rate = found.policy.success_rate
         each = min(max(int(MARGIN_SHARE * episodes), MIN_MARGIN_EPISODES), MAX_MARGIN_EPISODES)
         # Half a failure more, as a perfect score doesn't show that there are none.
         failure_rate = ((1 - rate) * episodes + 0.5) / (episodes + 1)
         found.margins = []
         if rate >= NEEDED_RATE:
-            found.margins = find_margins(evaluator.coarsened(), failure_rate, each, seed, sink)
+            found.margins = find_margins(quick, failure_rate, each, seed, sink)
     return found

@@ -28,7 +28,9 @@ class FunctionEvaluator(RigEvaluator):
         return cls(np.asarray, rig, function.task, function.reset, function.spec, function)
 
     def episodes(self, rigs: int, rng: np.random.Generator) -> RigBatchEnv:
-        return RigBatchEnv(self.rig, self.task, rigs, rng, spec=self.spec, probed=False)
+        return RigBatchEnv(
+            self.rig, self.task, rigs, rng, spec=self.spec, probed=False, coarse_ms=self.coarse_ms
+        )
 
     def actor(self, batch: RigBatchEnv) -> Act:
         if not (self.act and self.function):

@@ -34,6 +34,9 @@ from trainer.quantising.pruning import pruned
 RIGS, EPISODE_S, KEPT_SAMPLES = 256, 4.0, 25_000  # in each round
 UPDATES, BATCH = 1000, 512
 LEARNING_RATES = (5e-3, 3e-4)  # at a round's start, falling with each round, and at its end
+FAILURE_WEIGHT = (
+    30  # a small network cannot copy everything, so it attends to what led to a failure
+)
 MOST_WHITENED = 100  # inputs of a layer: the cost grows with their cube
 NOISY_SHARE, NOISE_STD = 0.05, 0.3  # of the actions, and their noise: these show the way back
 CLOSE_ENOUGH = 0.05  # an error beyond this counts only by its size, as at a switch between swings
@@ -76,8 +79,12 @@ class Demonstrations:
             return np.asarray(actions[:, order], float)
 
         evaluator = RigEvaluator(act, self._rig, self._task, self._teacher.reset)
-        live = np.flatnonzero([rows for _, rows in evaluator.steps(self._batch)])
-        kept = rng.permutation(live)[:KEPT_SAMPLES]
+        live, failed = [], np.zeros(RIGS, bool)
+        for outcome, rows in evaluator.steps(self._batch):
+            live.append(rows)
+            failed |= rows & outcome.terminated
+        weights = (np.array(live) * np.where(failed, FAILURE_WEIGHT, 1.0)).ravel()
+        kept = rng.choice(len(weights), KEPT_SAMPLES, p=weights / weights.sum())
         return np.vstack(seen)[kept], np.vstack(targets, dtype=np.float32)[kept]
 
 

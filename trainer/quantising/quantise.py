@@ -38,6 +38,7 @@ MAX_LOSS = 0.02  # of the rate of success
 ENOUGH_LOSS, ROUGHER = 0.004, 1.15  # it stops trying within this, and this much more RMS duty
 TEST_EPISODES, FINAL_EPISODES = 512, 1024
 ROUNDS, FIRST_TEST, TEST_EVERY = 24, 2, 2
+PATIENCE = 3  # tests with no gain, after which half of MAX_LOSS will do
 RECURRENT_HISTORY = 3  # the readings that stand in for a recurrent policy's state
 MAX_HISTORY = 4
 
@@ -133,9 +134,12 @@ def _best(
     sink: Sink,
 ) -> _Candidate:
     """The first that is as good as the original, or else the most successful."""
-    best, best_rate = None, 0.0
+    best, best_rate, misses = None, 0.0, 0
     for candidate in tries:
         goal = Scores(its_results.result())
+        if misses >= PATIENCE and best_rate >= goal.success_rate - MAX_LOSS / 2:
+            break
+        misses += 1
         least = min(best_rate, goal.success_rate - ENOUGH_LOSS)
         most_failures = round((1 - least) * TEST_EPISODES)
         test = Scores(candidate.replacing(original).play(TEST_EPISODES, seeds, most_failures))
@@ -147,6 +151,7 @@ def _best(
         if calm and test.success_rate >= goal.success_rate - ENOUGH_LOSS:
             return candidate
         if test.success_rate >= best_rate:
+            misses *= test.success_rate == best_rate
             best, best_rate = candidate, test.success_rate
     if best is None:
         raise Failure("No network that fits the board survives rounding; try another --seed.")
