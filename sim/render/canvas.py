@@ -34,7 +34,10 @@ class Canvas:
         """(height, width, 3), of the scene as it now is."""
         camera = mujoco.mjv_averageCamera(*self.scene.camera)
         boxes = np.array([_box(geom) for geom in self.scene.geoms[: self.scene.ngeom]])
-        eye, whole = np.r_[camera.pos, camera.forward], (0, 0, *self._size.tolist())
+        eye, whole = (
+            np.r_[camera.pos, camera.forward],
+            (0, 0, int(self._size[0]), int(self._size[1])),
+        )
         if self._is_plain and boxes.shape == self._boxes.shape and np.array_equal(eye, self._eye):
             moved = (boxes != self._boxes).any(axis=(1, 2))
             if moved.any():

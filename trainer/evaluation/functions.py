@@ -25,7 +25,7 @@ class FunctionEvaluator(RigEvaluator):
 
     @classmethod
     def of(cls, function: ControlFunction, rig: Rig) -> Self:
-        return cls(np.asarray, rig, function.task, function.reset, function.spec, function)
+        return cls(np.asarray, rig, function.task, function.reset, function.spec, function=function)
 
     def episodes(self, rigs: int, rng: np.random.Generator) -> RigBatchEnv:
         return RigBatchEnv(

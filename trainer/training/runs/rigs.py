@@ -167,7 +167,7 @@ class RigRun(Run):
     def _appraise(self, graph: onnx.ModelProto) -> _Appraisal:
         """The small batches, which would leave a core idle, are played beside the large one."""
         scores, evaluators = start_final_scores(self._evaluators(graph)), self._evaluators(graph)
-        gif = self._film and self._film.shoot(evaluators[0], seed=0)
+        gif = self._film.shoot(evaluators[0], seed=0) if self._film else None
         motion = fit_drift_models(evaluators, self._widened)
         return _Appraisal(scores(), motion, gif)
 
