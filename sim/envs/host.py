@@ -51,6 +51,8 @@ class BatchHost:
 
     def choose(self, given: Floats, rows: Flags) -> None:
         """Takes what a network gives. Raises ValueError if it is no action."""
+        if given.shape != self.actions.shape:  # compiled code checks no bounds
+            raise ValueError("an action is not one number for each motor")
         state = self.actions, self._levels, self._table, self._spec.task.stepped, self._choices
         if not _choose(*state, np.ascontiguousarray(given, float), rows):
             raise no_action(self._choices)

@@ -97,3 +97,9 @@ def test_both_refuse_what_is_no_action_in_the_same_words(cartpole, variant, wron
         BatchHost(spec, cartpole.settings, 1, probed=True).choose(np.array([[wrong]]), ONE_RIG)
     with pytest.raises(ValueError, match=str(of_batch.value)):
         ActionDecoder(spec).choose([wrong])
+
+
+def test_too_many_actions_never_reach_compiled_code(cartpole):
+    host = BatchHost(spec_of(cartpole.settings, cartpole.task(None)), cartpole.settings, 1, True)
+    with pytest.raises(ValueError, match="one number for each motor"):
+        host.choose(np.zeros((1, 7)), ONE_RIG)
