@@ -36,7 +36,7 @@ MORE_SHORTCUTS = {
     "trainer.quantising.distil.RIGS": 8,
     "trainer.quantising.distil.UPDATES": 20,
     "trainer.reporting.writing.FINAL_EPISODES": 4,
-    "trainer.reporting.writing._video": lambda evaluator, sink: "",
+    "trainer.evaluation.video.Film._drawn": lambda film, shots: b"",
 }
 PATIENCE_S = 300
 

@@ -16,7 +16,7 @@ from trainer.quantising import distil, quantise
 from trainer.training.runs import gym, rigs
 episodes.FINAL_EPISODES = quantise.FINAL_EPISODES = quantise.TEST_EPISODES = 8
 quantise.ROUNDS, distil.EPISODE_S, gym.FINAL_STEPS = quantise.FIRST_TEST, 0.2, 1
-rigs.RigRun.add_video = lambda run, sink: None
+rigs.RigRun.prepare_video = lambda run: None
 for line in sys.argv[1:]:
     assert main(line.split()) in (0, 1), line
     assert "torch" not in sys.modules, line

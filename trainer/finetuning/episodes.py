@@ -90,8 +90,7 @@ class RecordedEpisode(ScoredEpisode):
         return np.hstack([actions_for([output], commands) for output, commands in pairs])
 
     def _observations(self, spec: PolicySpec, actions: Floats) -> NDArray[np.float32]:
-        scales = [joint.counts_per_unit for joint in self._settings.joints.values()]
-        counts = np.rint(self._positions * scales).astype(np.int64).tolist()
+        counts = self._counts.tolist()
         goals = self._goals[:, [list(self._rules.task.goals).index(n) for n in spec.task.goals]]
         observer, rate_hz = Observer(spec, self._settings), self._settings.board.rate_hz
         observer.update(counts[0], 0, actions[0])

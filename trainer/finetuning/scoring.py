@@ -47,7 +47,10 @@ class ScoredEpisode:
         self._kept = kept = np.append(answered, True) & np.isfinite(positions).all(axis=1)
         self._ticks = (recorded.ticks[rows] - recorded.ticks[rows.start]).astype(int)[kept]
         self._commands, self._goals = np.nan_to_num(commands[kept]), np.nan_to_num(goals[kept])
-        self._positions = positions[kept]
+        # Back to whole counts, as a rounded number could fall on the other side of a limit.
+        scales = [joint.counts_per_unit for joint in rig.settings.joints.values()]
+        self._counts = np.rint(positions[kept] * scales).astype(np.int64)
+        self._positions = self._counts / scales
 
         is_final = not recorded.in_phase("policy")[rows.stop :].any()
         is_whole = (self._ticks >= self._rules.ticks).any()

@@ -8,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from benchmarks.harness.rigs import TWO_MOTORS_XML, last_json, rig_folder, two_motor_rig
+from calibration.identification.fit import ranges
 from calibration.identification.identify import identify
 from calibration.identification.logs.conventions import plausible_axes
 from calibration.identification.logs.reader import read_log
@@ -72,8 +73,18 @@ def test_the_ranges_narrow_but_keep_their_floors(identified, truth, cartpole):
     assert after.other_bridge_share == 0
     for key in ("lost_tick_share", "pushes_per_s", "zero_offset_m"):
         assert getattr(after, key) == getattr(before, key)
-    # Wider by the angle at which its bearing could hold the pole.
-    assert 0 < after.zero_offset_rad[1] - before.zero_offset_rad[1] < 0.002
+    assert 0 <= after.zero_offset_rad[1] - before.zero_offset_rad[1] < 0.002
+
+
+def test_a_zero_s_range_widens_by_the_angle_at_which_a_bearing_holds_its_pole(identified):
+    rig = load_rig(identified[0])
+    pole, joints = rig.physics.bodies["pole"], rig.physics.joints
+    holding_n_m = np.sin(0.01) * 9.81 * pole.mass_kg * pole.centre_of_mass_m[2]
+    stiff = joints | {"pole": replace(joints["pole"], frictionloss=holding_n_m)}
+    low, high = ranges._zero_offsets_rad(replace(rig, physics=replace(rig.physics, joints=stiff)))
+    assert (-low, high) == pytest.approx(
+        [rig.settings.randomise.zero_offset_rad[1] + 0.01] * 2, 0.01
+    )
 
 
 def test_the_report_stands_alone_and_keeps_text_as_text(identified):

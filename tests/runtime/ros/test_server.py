@@ -87,8 +87,11 @@ def test_commands_that_stop_coming_stop_the_motor(rig, command):
         assert 0.06 <= (yield from lab.until_off()) <= 0.16
         yield from lab.until("idle")
         counts = lab.tick.counts[0]
-        yield from lab.drive(command, 10)  # too late
-        assert (lab.exchange.ended, lab.tick.counts[0]) == ("command_timeout", counts)
+        for _ in range(10):
+            yield from lab.drive(command, 1)  # too late
+            assert not any(lab.tick.state.duties)
+        assert lab.exchange.ended == "command_timeout"
+        assert abs(lab.tick.counts[0] - counts) <= 1  # a loaded arm creeps
         assert "call reset first" in (yield from lab.call("start")).message
 
     assert Lab(rig).run(script).resets == ["command_timeout"]

@@ -205,6 +205,7 @@ def test_a_student(rng, monkeypatch, kind):
     seen, targets = rng.standard_normal((COUNT, 4), "f"), rng.standard_normal((COUNT, 2), "f")
     targets = np.float32(targets > 0) if spaces.choices else targets
     monkeypatch.setattr(distil, "UPDATES", 1)
+    monkeypatch.setattr(distil, "MOST_WHITENED", 0)  # so that its moments are the plain gradient's
     monkeypatch.setattr(distil, "LEARNING_RATES", (0.0, 0.0))
     rows = copy.deepcopy(rng).integers(COUNT, size=distil.BATCH)
     student = distil.Student(actor, SimpleNamespace(collect=lambda _: (seen, targets)), rng)

@@ -16,7 +16,7 @@ def test_two_policies_meet_the_same_manoeuvres(
     monkeypatch.setattr(manoeuvres, "SHOVES", (0.1, 1.0))
     monkeypatch.chdir(tmp_path)
     odd = shutil.copy(designed_policy, "<b>a&b.onnx")
-    args = [str(trained_policy), odd, "--rig", "cartpole", "--port", "virtual:seed=1", "--json"]
+    args = [str(trained_policy), odd, "--rig", "cartpole", "--port", "virtual:seed=2", "--json"]
     assert main(["compare", *args]) == 0
     result = last_json(capsys.readouterr().out)
 

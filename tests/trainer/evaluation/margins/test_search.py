@@ -44,7 +44,7 @@ def test_each_parameter_moves_its_own_draw_in_its_own_episode(template, monkeypa
     rig, batches = load_rig(template), []
     task = rig.task_name(None)
     monkeypatch.setattr(
-        RigEvaluator, "results", lambda self, batch: batch.reset() or batches.append(batch) or []
+        RigEvaluator, "successes", lambda self, batch: batch.reset() or batches.append(batch) or []
     )
     trials = [(p, float(p.value(p.end(1)[0]))) for p in parameters_of(rig, task)]
     search.successes(RigEvaluator(None, rig, task), trials, np.random.default_rng(0))
