@@ -1,13 +1,15 @@
 """SAC's time to a return of -200 on Pendulum-v1, beside Stable-Baselines3 and RLtools.
 
-Run from the repository's root: python -m benchmarks.training.pendulum
+Run from the repository's root: python -m benchmarks.training.pendulum [WORD...]
 
+A trainer is left out if its name has one of the words, as "Zoo" does for the slowest.
 RLtools is left out unless it is installed: pip install "rltools[mkl]". Its compiling is not timed.
 The clock stops for each test, which is of the deterministic policy over the same 50 episodes.
 """
 
 import os
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -97,7 +99,7 @@ def time_to_goal(training: Training) -> tuple[float, int]:
     return seconds, steps
 
 
-def main() -> None:
+def main(*left_out: str) -> None:
     trainers = {
         "Poise": poise,
         "Stable-Baselines3, the RL Zoo's": lambda seed: stable_baselines(seed, **ZOO),
@@ -105,17 +107,18 @@ def main() -> None:
     }
     if find_spec("rltools"):
         trainers["RLtools"] = compiled_rltools()
+    trainers = {k: v for k, v in trainers.items() if not any(word in k for word in left_out)}
     print_heading("Trainer", "Seconds, by seed", "Median", "Steps", "Times Poise's")
     ours_s = None
     for name, trainer in trainers.items():
         list(islice(trainer(0), 3))  # so that no import or compiling is timed
         seconds, steps = zip(*(time_to_goal(trainer(seed)) for seed in SEEDS), strict=True)
         median_s = statistics.median(seconds)
-        ours_s, each = ours_s or median_s, ", ".join(f"{s:.1f}" for s in seconds)
+        ours_s, each = ours_s or median_s, ", ".join(f"{s:.2f}" for s in seconds)
         steps = f"{statistics.median(steps):,}"
-        print_row(name, each, f"{median_s:.1f}", steps, f"{median_s / ours_s:.1f}")
+        print_row(name, each, f"{median_s:.2f}", steps, f"{median_s / ours_s:.1f}")
 
 
 if __name__ == "__main__":
     with one_thread():
-        main()
+        main(*sys.argv[1:])

@@ -159,17 +159,20 @@ def defaults(seed: int, longest_s: float) -> Timing:
     return _timed(watch, PPO("MlpPolicy", SameEpisodes(8, seed), seed=seed, device="cpu"))
 
 
-def mujoco_share() -> float:
+def mujoco_share(own_step: bool) -> float:
     """Of the time that Poise takes to collect and learn."""
     spent_s, advance = [0.0], Plant.advance
 
-    def timed_advance(plant: Plant, controls: np.ndarray) -> None:
+    def timed_advance(plant: Plant, *arguments: Any) -> None:
         started_s = time.perf_counter()
-        advance(plant, controls)
+        advance(plant, *arguments)
         spent_s[0] += time.perf_counter() - started_s
 
     with closing(new_run(*new_job([RIG], {}), Path(), None)) as run:
         run.review = lambda row, max_steps: None
+        if own_step:
+            run._env.use_own_steps()
+        run.advance(10**9, lambda: False)  # which loads the compiled code
         Plant.advance, started_s = timed_advance, time.perf_counter()
         for _ in range(20):
             run.advance(10**9, lambda: False)
@@ -178,7 +181,7 @@ def mujoco_share() -> float:
 
 
 def main() -> None:
-    share = mujoco_share()
+    shares = mujoco_share(own_step=False), mujoco_share(own_step=True)
     tuned(0, 0)  # like that, it leaves nothing for the timed runs to import
     ours, theirs = [], []
     for seed in SEEDS:  # alternately, to meet the same noise
@@ -194,16 +197,16 @@ def main() -> None:
         if sum(not timing.reached for timing in untuned) > len(SEEDS) / 2:
             break  # the median is beyond the patience, whatever the rest would do
     _print("Stable-Baselines3, defaults", untuned, ours_s)
-    print(f"MuJoCo takes {share:.0%} of Poise's time.")
+    print("MuJoCo takes {:.0%} of Poise's time, or {:.0%} with the model's step.".format(*shares))
 
 
 def _print(name: str, timings: list[Timing], ours_s: float) -> None:
     median = sorted(timings)[len(SEEDS) // 2]
     if sum(not timing.reached for timing in timings) > len(SEEDS) / 2:
         median = min(timing for timing in timings if not timing.reached)
-    each = ", ".join(f"{'' if t.reached else 'over '}{t.seconds:.1f}" for t in timings)
+    each = ", ".join(f"{'' if t.reached else 'over '}{t.seconds:.2f}" for t in timings)
     figures = (
-        f"{median.seconds:.1f}",
+        f"{median.seconds:.2f}",
         f"{median.steps / 1000:.0f}",
         f"{median.seconds / ours_s:.1f}",
     )
