@@ -62,7 +62,7 @@ def arguments_of(command: str, template: str, seed: int, run: Path) -> list[obje
         "train": [template, "--seed", seed, "--out", run],
         "quantise": [run, "--rig", template, "--seed", seed, "--out", run / "small.onnx"],
         "report": [run],
-        "run": [run, "--rig", template, "--port", "virtual", "--seconds", 10],
+        "run": [run, "--rig", template, "--port", "virtual", "--seconds", 10, "--yes"],
     }[command]
 
 
